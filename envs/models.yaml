@@ -6,6 +6,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - accelerate==1.16.0
       - ai-edge-litert==2.4.1
       - annotated-doc==0.0.7
       - annotated-types==0.8.0
@@ -19,6 +20,7 @@ dependencies:
       - cuda-pathfinder==1.10.2 ; (python_full_version < '3.15' or platform_machine == 'aarch64' or platform_machine == 'x86_64') and sys_platform == 'linux'
       - cuda-toolkit==13.0.3.0 ; sys_platform == 'linux'
       - defusedxml==0.7.1
+      - faiss-cpu==1.16.1
       - filelock==4.7.0
       - flatbuffers==26.12.11
       - fsspec==2026.9.0

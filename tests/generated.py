@@ -10,7 +10,7 @@ from detbench.config import schema
 ROOT = Path(__file__).parent.parent
 NOT_USED_BY_STEPS = ("snakemake", "snakemake-executor-plugin-slurm", "pydantic")
 ONLY_FOR_MODELS = ("torch", "torchvision", "onnx", "onnxruntime", "onnxruntime-gpu", "cuda-bindings")
-EXTRAS_FOR_MODELS = ("transformers", "openvino", "litert", "ncnn", "load")
+EXTRAS_FOR_MODELS = ("transformers", "scenes", "openvino", "litert", "ncnn", "load")
 SECTIONS = {
     "benchmark": schema.Benchmark,
     "datasets.NAME": schema.Dataset,

@@ -30,12 +30,14 @@ from detbench.measure import steps as measure
 from detbench.measure.head_to_head import steps as head_to_head
 from detbench.measure.load import steps as load
 from detbench.models import steps as models
+from detbench.production import steps as production
+from detbench.scenes import steps as scenes
 from detbench.scoring import steps as scoring
 from detbench.storage.files import remove_partials, replacing
 
 STEPS: dict[str, Step[Any, Any]] = {
     step.rule: step
-    for module in (data, models, measure, head_to_head, load, scoring)
+    for module in (data, models, scenes, production, measure, head_to_head, load, scoring)
     for step in vars(module).values()
     if isinstance(step, Step)
 }
@@ -49,7 +51,11 @@ def _names_its_dependants(path: Path) -> bool:
 
 def _as_declared(step: Step[Any, Any], inputs: Mapping[str, list[Path]]) -> dict[str, Path | list[Path]]:
     hints = get_type_hints(importlib.import_module(step.module).run)
-    return {name: paths if hints.get(name) == list[Path] else paths[0] for name, paths in inputs.items() if paths}
+    return {
+        name: paths if hints.get(name) in (list[Path], list[Path] | None) else paths[0]
+        for name, paths in inputs.items()
+        if paths
+    }
 
 
 def run_step(step: Step[Any, Any], output: Path, settings: Record, inputs: Mapping[str, list[Path]]) -> None:

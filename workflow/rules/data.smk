@@ -79,6 +79,7 @@ checkpoint prepare_dataset:
     input:
         images=plan.input("images"),
         fetched=plan.input("fetched"),
+        scenes=plan.input("scenes"),
     output:
         dataset=directory("work/prepare_dataset/{job}"),
     log:
@@ -106,7 +107,7 @@ checkpoint prepare_dataset:
         ignore_classes=plan.setting("ignore_classes"),
     shell:
         "{params.step:q} --output {output.dataset} --log {log}"
-        " --images {input.images} --fetched {input.fetched}"
+        " --images {input.images} --fetched {input.fetched} --scenes {input.scenes}"
         " --source {params.source:q} --basis {params.basis:q} --classes {params.classes:q}"
         " --score-classes {params.score_classes:q} --memory {params.memory:q} --by-frame {params.by_frame:q}"
         " --needs-boxes {params.needs_boxes:q} --score-split {params.score_split:q} --where {params.where:q}"

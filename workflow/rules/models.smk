@@ -1,7 +1,8 @@
 rule train:
-    """Train a tiny detector on the training split."""
+    """Train a model on the training split, or on all folds but one. After a kill it goes on from its last checkpoint."""
     input:
         dataset=plan.input("dataset"),
+        base=plan.input("base"),
     output:
         weights=directory("work/train/{job}"),
     log:
@@ -10,23 +11,31 @@ rule train:
         "work/benchmarks/train/{job}.tsv"
     conda:
         "../../envs/models.yaml"
-    threads: 1
+    threads: plan.threads
     resources:
         machine=1,
-        mem_mb=plan.mem_mb(4000),
+        mem_mb=plan.mem_mb(8000),
         runtime=plan.minutes(30, each=0.02),
+        gpu=plan.gpu,
+        **plan.slurm(),
     params:
         step=plan.step,
-        width=plan.setting("width"),
-        depth=plan.setting("depth"),
-        steps=plan.setting("steps"),
-        image_size=plan.setting("image_size"),
+        trainer=plan.setting("trainer"),
         seed=plan.setting("seed"),
+        fold=plan.setting("fold"),
+        device=plan.setting("device"),
+        architecture=plan.setting("architecture"),
+        image_size=plan.setting("image_size"),
+        epochs=plan.setting("epochs"),
+        options=plan.setting("options"),
+        command=plan.setting("command"),
+        folder=plan.setting("folder"),
     shell:
         "{params.step:q} --output {output.weights} --log {log}"
-        " --dataset {input.dataset}"
-        " --width {params.width:q} --depth {params.depth:q} --steps {params.steps:q}"
-        " --image-size {params.image_size:q} --seed {params.seed:q}"
+        " --dataset {input.dataset} --base {input.base}"
+        " --trainer {params.trainer:q} --seed {params.seed:q} --fold {params.fold:q} --device {params.device:q}"
+        " --architecture {params.architecture:q} --image-size {params.image_size:q} --epochs {params.epochs:q}"
+        " --options {params.options:q} --command {params.command:q} --folder {params.folder:q}"
 
 
 checkpoint resolve_model:

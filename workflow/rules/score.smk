@@ -27,6 +27,32 @@ rule read_predictions:
         " --form {params.form:q}"
 
 
+rule join_folds:
+    """Join the detections of the folds' models, with their scores on one scale."""
+    input:
+        dataset=plan.input("dataset"),
+        detections=plan.input("detections"),
+        references=plan.input("references"),
+    output:
+        detections=directory("work/join_folds/{job}"),
+    log:
+        "work/logs/join_folds/{job}.log",
+    conda:
+        "../../envs/core.yaml"
+    threads: 1
+    resources:
+        machine=1,
+        mem_mb=plan.mem_mb(2000, each=0.2),
+        runtime=plan.minutes(30, each=0.002),
+    params:
+        step=plan.step,
+        folds=plan.setting("folds"),
+    shell:
+        "{params.step:q} --output {output.detections} --log {log}"
+        " --dataset {input.dataset} --detections {input.detections} --references {input.references}"
+        " --folds {params.folds:q}"
+
+
 rule score:
     """COCO metrics, intervals, subgroups and errors of one run, from all its shards."""
     input:
@@ -58,6 +84,7 @@ rule score:
         engine=plan.setting("engine"),
         exports=plan.setting("exports"),
         made_by=plan.setting("made_by"),
+        is_fitted=plan.setting("is_fitted"),
     shell:
         "{params.step:q} --output {output.score} --log {log}"
         " --dataset {input.dataset} --detections {input.detections} --exported {input.exported}"
@@ -65,7 +92,7 @@ rule score:
         " --classes {params.classes:q} --trained-on {params.trained_on:q} --conf-speed {params.conf_speed:q}"
         " --max-detections {params.max_detections:q} --resamples {params.resamples:q}"
         " --min-precision {params.min_precision:q} --engine {params.engine:q} --exports {params.exports:q}"
-        " --made-by {params.made_by:q}"
+        " --made-by {params.made_by:q} --is-fitted {params.is_fitted:q}"
 
 
 rule choose_thresholds:
@@ -126,6 +153,34 @@ rule score_corruption:
         " --dataset {input.dataset} --detections {input.detections}"
         " --classes {params.classes:q} --name {params.name:q} --severity {params.severity:q}"
         " --max-detections {params.max_detections:q} --resamples {params.resamples:q}"
+
+
+rule score_production:
+    """The mAP of one run, weighted to production's mix."""
+    input:
+        dataset=plan.input("dataset"),
+        detections=plan.input("detections"),
+        coverage=plan.input("coverage"),
+    output:
+        score=directory("work/score_production/{job}"),
+    log:
+        "work/logs/score_production/{job}.log",
+    conda:
+        "../../envs/core.yaml"
+    threads: 1
+    resources:
+        machine=1,
+        mem_mb=plan.mem_mb(2000, each=0.2),
+        runtime=plan.minutes(30, each=0.002),
+    params:
+        step=plan.step,
+        classes=plan.setting("classes"),
+        max_detections=plan.setting("max_detections"),
+        resamples=plan.setting("resamples"),
+    shell:
+        "{params.step:q} --output {output.score} --log {log}"
+        " --dataset {input.dataset} --detections {input.detections} --coverage {input.coverage}"
+        " --classes {params.classes:q} --max-detections {params.max_detections:q} --resamples {params.resamples:q}"
 
 
 rule score_edge_cases:

@@ -2,9 +2,9 @@
 
 
 rule datasets:
-    """Every dataset fetched, checked and split."""
+    """Every dataset fetched, checked, split and compared with production."""
     input:
-        plan.jobs("export_split", after=("prepare_dataset",)),
+        plan.jobs("export_split", "coverage", after=("prepare_dataset",)),
 
 
 rule artifacts:
@@ -16,7 +16,7 @@ rule artifacts:
 rule predictions:
     """Every run's detections."""
     input:
-        plan.jobs("predict", "baseline", "read_predictions"),
+        plan.jobs("predict", "join_folds", "baseline", "read_predictions"),
 
 
 rule timings:
@@ -28,4 +28,4 @@ rule timings:
 rule scores:
     """Every run's accuracy, with nothing timed."""
     input:
-        plan.jobs("score", "choose_thresholds", "score_corruption", "score_edge_cases", "leakage_gap"),
+        plan.jobs("score", "choose_thresholds", "score_corruption", "score_production", "score_edge_cases", "leakage_gap"),

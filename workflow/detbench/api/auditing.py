@@ -1,18 +1,25 @@
 """`detbench.audit`: the leaks and label faults of a dataset's own split."""
 
+import itertools
 import os
 from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from pydantic import ValidationError
 
-from detbench.base.errors import UserError, explain, suggest
+from detbench.base.errors import UserError, explain, require, suggest
 from detbench.base.urls import hide_secrets, is_url
 from detbench.config.schema import GroupKey, group_key
+from detbench.data.images.rows import ImageRow
 from detbench.data.readers import READERS
 from detbench.data.sources.fetch import fetch_all
 from detbench.data.sources.locations import data_dir
-from detbench.data.steps import Audit, CheckSettings, GroupRule, PrepareSettings, Source, SplitBasis
+from detbench.data.steps import Audit, CheckSettings, GroupRule, PrepareSettings, Scenes, Source, SplitBasis
+
+if TYPE_CHECKING:
+    from detbench.data.dataset import Dataset
 
 Location = str | os.PathLike[str]
 
@@ -30,7 +37,32 @@ def _group_rule(text: str) -> GroupRule:
         raise UserError(f"cannot group by `{text}`: {reason}") from None
 
 
-def _audit(source: Source, basis: SplitBasis) -> Audit:
+def _free_name(path: Path) -> Path:
+    """An earlier table may have been edited."""
+    names = (path.with_stem(path.stem + f"-{number}" * (number > 1)) for number in itertools.count(1))
+    return next(name for name in names if not (name.exists() or name.with_suffix(".html").exists()))
+
+
+def _write_scenes(data: "Dataset", scenes: Scenes, folder: Path) -> list[str]:
+    """Notes on where they are."""
+    from detbench.report.scene_sheets import scene_page, write_scene_table
+
+    table = _free_name(folder / "scenes.csv")
+    write_scene_table(table, data, scenes)
+    table.with_suffix(".html").write_text(scene_page(data, scenes, table.name), "utf-8")
+    return [f"The scenes' pictures are in {table.with_suffix('.html')}, and {table} has them as metadata to edit."]
+
+
+def _find_scenes(images: list[ImageRow]) -> Scenes:
+    require("faiss", "scenes")  # before the slow part
+    from detbench.scenes.embedding import embed
+    from detbench.scenes.step import find_scenes
+    from detbench.scenes.store import stacked
+
+    return find_scenes(images, stacked(embed(images, data_dir()), images))
+
+
+def _audit(source: Source, basis: SplitBasis, finds_scenes: bool, output: Path | None) -> Audit:
     # Importing OpenCV adds its own folder, and the working one, to where child processes look for libraries.
     library_path = os.environ.get("LD_LIBRARY_PATH")
     from detbench.data.images.index import index_images
@@ -42,7 +74,11 @@ def _audit(source: Source, basis: SplitBasis) -> Audit:
         os.environ["LD_LIBRARY_PATH"] = library_path
 
     local = msgspec.structs.replace(source, **fetch_all(source, data_dir()))
-    return prepare(index_images(CheckSettings(local, given=True)), PrepareSettings(local, basis)).info.audit
+    index = index_images(CheckSettings(local, given=True))
+    scenes = _find_scenes(index.rows) if finds_scenes else None
+    data = prepare(index, PrepareSettings(local, basis), scenes)
+    notes = _write_scenes(data, scenes, output) if scenes and output else []
+    return msgspec.structs.replace(data.info.audit, notes=[*data.info.audit.notes, *notes])
 
 
 def audit(
@@ -51,12 +87,15 @@ def audit(
     format: str | None = None,
     metadata: Location | None = None,
     group_by: str | Iterable[str] = (),
+    scenes: bool = False,
+    output: Location | None = None,
 ) -> Audit:
     """Look for leaks and label faults in a dataset's own split, as `detbench audit` does.
 
     `dataset` is an export's folder, archive or URL. `format` names its reader, and is by default told from the
     files. `group_by` gives what must not cross splits: columns of the CSV file `metadata`, or file-name patterns
-    with brackets. Bad input raises `UserError`.
+    with brackets. `scenes` also finds groups from the pixels, and writes them to the folder `output` if one is given.
+    Bad input raises `UserError`.
 
     Example:
         found = detbench.audit("traffic", metadata="traffic/groups.csv", group_by="clip")
@@ -69,6 +108,6 @@ def audit(
     rules = [_group_rule(text) for text in ([group_by] if isinstance(group_by, str) else group_by)]
     source = Source(format=format, path=_located(dataset), metadata=_located(metadata) if metadata else None)
     try:
-        return _audit(source, SplitBasis(split="given", group_by=rules))
+        return _audit(source, SplitBasis(split="given", group_by=rules), scenes, Path(output) if output else None)
     except OSError as error:
         raise UserError(hide_secrets(explain(error))) from error

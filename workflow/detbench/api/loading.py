@@ -58,6 +58,9 @@ class Results:
     verdicts: pd.DataFrame
     thresholds: pd.DataFrame
     part_resamples: pd.DataFrame
+    folds: pd.DataFrame
+    coverage: pd.DataFrame
+    production_images: pd.DataFrame
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()

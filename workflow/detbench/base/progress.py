@@ -57,17 +57,18 @@ class Meter:
         self._total, self._unit, self._done = total, unit, done
         self._last_line = time.monotonic()
 
-    def update(self, amount: int) -> None:
+    def update(self, amount: int, detail: str = "") -> None:
         self._done += amount
         now = time.monotonic()
         if _patience and now - _last_reset >= SECONDS_BETWEEN_RESETS:
             exit_when_stalled(_patience)
         if now - self._last_line >= SECONDS_BETWEEN_LINES:
             self._last_line = now
-            self.say()
+            self.say(detail)
 
-    def say(self) -> None:
-        say(f"{self._done:,} of {self._total:,} {self._unit}" if self._total else f"{self._done:,} {self._unit}")
+    def say(self, detail: str = "") -> None:
+        count = f"{self._done:,} of {self._total:,} {self._unit}" if self._total else f"{self._done:,} {self._unit}"
+        say(f"{count}, {detail}" if detail else count)
 
 
 def track(items: Iterable[T], total: int, unit: str) -> Iterator[T]:

@@ -20,12 +20,16 @@ def _lines(found: Audit) -> Iterator[str]:
     held_out, crossing, pairs = found.held_out, found.groups_crossing_splits, found.pairs
     yield f"{found.images:,} images, {found.boxes:,} boxes, {held_out:,} held out (val and test)"
     if found.held_out_sharing_group is None:
-        yield "Groups were not checked: give --group-by, with a --metadata column or a file-name pattern"
+        if not found.scenes:
+            yield "Groups were not checked: give --scenes, or --group-by with a --metadata column or a name pattern"
     else:
         yield f"{found.held_out_sharing_group:,} of {held_out:,} held-out images share a group with train"
         if crossing:
             names = examples([item.group for item in crossing], 10)
             yield paragraph(f"{len(crossing):,} groups cross splits: {names}").rstrip()
+    if found.scenes:
+        yield paragraph(found.scenes.describe()).rstrip()
+        yield f"{found.held_out_sharing_scene:,} of {held_out:,} held-out images share a scene with train"
     yield (
         f"{found.held_out_near_duplicates:,} of {held_out:,} held-out images have a near-duplicate in train, "
         f"{found.held_out_exact_copies:,} of them an exact copy"
@@ -42,11 +46,19 @@ def _lines(found: Audit) -> Iterator[str]:
 
 
 def main(args: argparse.Namespace) -> None:
-    found = audit(args.dataset, format=args.format, metadata=args.metadata, group_by=args.group_by)
+    found = audit(
+        args.dataset,
+        format=args.format,
+        metadata=args.metadata,
+        group_by=args.group_by,
+        scenes=args.scenes,
+        output=args.output,
+    )
     if args.fail_on_leak and not 0 < found.held_out < found.images:
         raise UserError(
             f"{args.dataset} does not have both a training split and a held-out one, so no leak could be found. "
             "Give the whole export, or leave out --fail-on-leak."
         )
     text = json.dumps(msgspec.to_builtins(found), indent=2) if args.json else "\n".join(_lines(found))
-    print_outcome(text, args.fail_on_leak and bool(found.held_out_sharing_group or found.held_out_near_duplicates))
+    leaks = (found.held_out_sharing_group, found.held_out_sharing_scene, found.held_out_near_duplicates)
+    print_outcome(text, args.fail_on_leak and any(leaks))

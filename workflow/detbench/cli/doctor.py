@@ -33,6 +33,7 @@ def main(args: argparse.Namespace) -> None:
     needs = _runtime_needs() | {
         "Hugging Face models": missing_extra("transformers", "transformers"),
         "Ultralytics checkpoints (AGPL)": missing_extra("ultralytics", "ultralytics"),
+        "scenes and production": missing_extra("faiss", "scenes") or missing_extra("transformers", "scenes"),
         "COCO-C corruptions": missing_extra(COCO_C_EXTRA.module, COCO_C_EXTRA.name),
         "h264 corruption (GPL)": missing_extra(VIDEO_EXTRA.module, VIDEO_EXTRA.name),
         "throughput and cameras": missing_extra("mlperf_loadgen", "load"),

@@ -49,7 +49,7 @@ def main(args: argparse.Namespace) -> None:
     location, files = args.dataset, args.model
     if location is None and len(files) > 1 and not _is_model(files[-1]):  # `--model` takes every word after it
         *files, location = files
-    dataset = dataset_entry(location or ".", base)
+    dataset = dataset_entry(location or ".", base, bool(files))
     for warning in dataset.warnings:
         print(warning, file=sys.stderr)
     models: dict[str, ModelEntry] = {}
@@ -65,6 +65,7 @@ def main(args: argparse.Namespace) -> None:
         *(line for name, model in models.items() for line in _indented(name, model.lines)),
         "  # mine: {weights: best.onnx, trained_on: given}",
         "  # ready: {predictions: detections.json}",
+        "  # fitted: {family: yolo11, architecture: yolo11n, train: {epochs: 50}}",
         "  # yolox_nano: {}  # from the catalogue: see `detbench list`",
         "",
         "benchmark:",

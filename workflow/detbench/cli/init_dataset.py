@@ -6,17 +6,18 @@ import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+import msgspec
+
 from detbench.base.errors import examples
 from detbench.base.names import name_key
 from detbench.base.urls import is_url, without_secrets
+from detbench.cli.init_split import group_rule, split_lines
 from detbench.data.auditing.faults import describe_faults
 from detbench.data.first_look import FirstLook, look_at
 from detbench.data.sources.archives import SUFFIXES, path_in_archive
 from detbench.data.sources.locations import data_dir, needs_fetching, split_source
+from detbench.data.steps import GroupRule
 from detbench.models.coco_classes import COCO_NAMES
-
-GROUP_WORDS = ("clip", "video", "sequence", "part", "patient", "subject", "scene", "session", "site", "group")
-SHARES = "{train: 0.7, val: 0.1, test: 0.2}"
 
 
 @dataclass(frozen=True)
@@ -53,28 +54,26 @@ def _metadata_location(location: str, file: Path) -> str:
     return f"{split_source(location)[0]}#{path_in_archive(file, data_dir())}"
 
 
-def _lines(location: str, export: FirstLook, base: Path) -> list[str]:
+def _group_line(rule: GroupRule | None) -> str:
+    if rule is None:
+        return "# group_by: clip  # what must not cross splits: a metadata column, a pattern, or {scenes: true}"
+    if rule.column:
+        return f"group_by: {quoted(rule.column)}  # what must not cross splits"
+    keys = (f"{key}: {value!r}".replace("\\\\", "\\") for key, value in msgspec.to_builtins(rule).items())
+    return f"group_by: {{{', '.join(keys)}}}  # what must not cross splits, as the file names suggest"
+
+
+def _lines(location: str, export: FirstLook, base: Path, has_models: bool) -> list[str]:
     lines = [f"format: {export.format}", f"path: {quoted(_as_written(location, base))}"]
-    columns = export.metadata.full_columns if export.metadata else []
+    columns = list(export.metadata.full_columns) if export.metadata else []
     if export.metadata:
         written = _as_written(_metadata_location(location, export.metadata.path), base)
         lines.append(f"metadata: {quoted(written)}  # its columns become subgroups")
-    if group := next((column for word in GROUP_WORDS for column in columns if word in column.split()), None):
-        lines.append(f"group_by: {quoted(group)}  # what must not cross splits")
-    else:
-        lines.append(
-            "# group_by: clip  # what must not cross splits: a metadata column, or a pattern such as '^(.*)_frame'"
-        )
-    if export.has_own_split:
-        lines.append(f"split: given  # the export's own, audited for leaks; or split by group: {SHARES}")
-    else:
-        lines.append(f"# split: {SHARES}  # without it, every image is scored")
-    if export.score_split:
-        lines.append(f"score_split: {export.score_split}  # no boxes were found in test")
-    elif export.has_own_split and {"val", "test"} <= {*export.sample.splits}:
-        lines.append("# score_split: val  # by default, test")
+    rule = group_rule(export)
+    lines += [_group_line(rule), *split_lines(export, rule, has_models)]
     if columns:
         lines.append(f"# where: {{{json.dumps(columns[-1])}: [VALUE]}}  # scores only the images with these values")
+    lines.append("# production: live_frames  # unlabelled images or videos, to check that the test set looks like them")
     return lines
 
 
@@ -91,7 +90,7 @@ def class_hints(classes: list[str]) -> list[str]:
     return lines
 
 
-def dataset_entry(dataset: str | Path, base: Path) -> DatasetEntry:
+def dataset_entry(dataset: str | Path, base: Path, has_models: bool = False) -> DatasetEntry:
     """`dataset` is a folder, file, archive or URL. `base` is the config's folder."""
     location = str(dataset) if is_url(str(dataset)) else os.path.abspath(dataset)
     export = look_at(location)
@@ -99,4 +98,4 @@ def dataset_entry(dataset: str | Path, base: Path) -> DatasetEntry:
     if faults := describe_faults((audit := export.sample.info.audit).faults, audit.fault_files):
         heading = f"Label faults, with {audit.images:,} images read (`detbench audit` reads all):"
         warnings.append("\n  ".join([heading, *faults]))
-    return DatasetEntry(_name(location), _lines(location, export, base), warnings, export)
+    return DatasetEntry(_name(location), _lines(location, export, base, has_models), warnings, export)

@@ -209,10 +209,19 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="COLUMN",
         help="or a file-name pattern with brackets; may be repeated",
     )
+    audit.add_argument("--scenes", action="store_true", help="also find groups from the pixels")
+    audit.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        default=Path(),
+        metavar="DIR",
+        help="for the scenes' pictures and table; default: .",
+    )
     audit.add_argument(
         "--fail-on-leak",
         action="store_true",
-        help="exit with 1 if a held-out image shares a group or a near-duplicate with train",
+        help="exit with 1 if a held-out image shares a group, a scene or a near-duplicate with train",
     )
     audit.add_argument("--json", action="store_true")
 

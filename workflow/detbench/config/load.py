@@ -14,23 +14,25 @@ from detbench.base.urls import VARIABLE, hide_secrets, is_url, with_variables
 from detbench.config import builtin
 from detbench.config.run_counts import runs_by_dataset
 from detbench.config.schema import Config, Dataset, Model, is_split_file
+from detbench.config.training import TINY_KEYS, training_problem
 from detbench.data.conditions.corruption_names import SETS
 from detbench.data.readers import READERS
 from detbench.data.steps import SOURCE_KEYS
 from detbench.models.card import ModelSpec
 from detbench.models.catalogue import catalogue
+from detbench.models.families import TINY_FAMILY
 from detbench.runtimes.formats import file_in_folder, file_runtime
 from detbench.storage.yaml_files import read_yaml
 
 PATH_KEYS = {
-    "datasets": (*SOURCE_KEYS, "calibration", "edge_cases", "split"),
-    "models": ("weights", "predictions", "module", "decode", "trained_on"),
+    "datasets": (*SOURCE_KEYS, "calibration", "edge_cases", "split", "production", "production_metadata"),
+    "models": ("weights", "predictions", "module", "decode", "trained_on", "architecture", "train"),
 }
 AS_WRITTEN = {
     "datasets": ("where", "classes", "score_classes", "ignore_classes"),
     "models": ("classes", "class_names"),
 }
-NEVER_URLS = ("split", "predictions", "module", "trained_on")
+NEVER_URLS = ("split", "production", "production_metadata", "predictions", "module", "trained_on")
 SOURCES_OF_MODELS = ("weights", "module", "predictions", "train")
 
 
@@ -46,6 +48,10 @@ def _filled_in(text: str) -> str:
 def _anchored(key: str, value: Any, folder: Path) -> Any:
     if key == "decode" and isinstance(value, dict) and "function" in value:
         return value | {"function": _anchored(key, value["function"], folder)}
+    if key == "train" and isinstance(value, dict) and "command" in value:
+        return value | {"folder": _anchored("folder", value.get("folder") or ".", folder)}
+    if key == "architecture" and not (isinstance(value, str) and (folder / os.path.expanduser(value)).is_file()):
+        return value
     if not isinstance(value, str) or (key == "split" and not is_split_file(value)):
         return value
     value = _filled_in(value)
@@ -109,7 +115,7 @@ def _spelled_as_known(name: str, known: list[str], kind: str) -> str:
 def _check_paths(config: Config) -> None:
     for section, keys in PATH_KEYS.items():
         for name, entry in getattr(config, section).items():
-            for key in keys:
+            for key in (key for key in keys if key != "train"):
                 try:
                     if is_url(with_variables(str(getattr(entry, key)))) and key in NEVER_URLS:
                         raise UserError("this must be a file, not a URL. Download it, and give its path.")
@@ -126,14 +132,15 @@ def _check_dataset(name: str, dataset: Dataset) -> None:
 
 def _check_model(name: str, model: Model) -> None:
     given = [key for key in SOURCES_OF_MODELS if getattr(model, key)]
+    file = model.train.output if model.train and model.train.command else file_in_folder(model.weights)
     problem = None
-    if len(given) != 1 and given != ["weights", "module"]:
+    if model.train and (untrainable := training_problem(model, model.train)):
+        problem = untrainable
+    elif not model.train and len(given) != 1 and given != ["weights", "module"]:
         problem = "give one of `weights`, `module`, `predictions` and `train`."
-    elif model.train and (model.family not in (None, "tiny") or (model.image_size or 0) % 8):
-        problem = "the workflow trains `family: tiny` only, at an `image_size` that is a multiple of 8."
-    elif (model.decode or model.precision) and not file_runtime(ModelSpec(weights=file_in_folder(model.weights))):
+    elif (model.decode or model.precision) and not file_runtime(ModelSpec(weights=file)):
         problem = "`decode` and `precision` are for an exported file, such as an ONNX file."
-    elif model.input and (model.predictions or model.train):
+    elif model.input and model.predictions:
         problem = "`input` is for a model with `weights` or a `module`."
     elif given == ["weights"] and not model.family and (model.weights or "").endswith(".pth"):
         problem = "a checkpoint needs `family`; `detbench list` names them."
@@ -143,26 +150,43 @@ def _check_model(name: str, model: Model) -> None:
         raise UserError(f"models.{name}: {problem}")
 
 
+def _with_catalogue_model(entry: dict[str, Any], listed: dict[str, Any]) -> dict[str, Any]:
+    """A user's own weights share a catalogue model's shape, but none of its record."""
+    training = entry.get("train", {})
+    is_own_training = {"command", *TINY_KEYS}.intersection(training) or entry.get("family") == TINY_FAMILY
+    if not any(key in entry for key in SOURCES_OF_MODELS):
+        return listed | {"trained_on": "none"} | entry
+    if "weights" in entry or ("train" in entry and "architecture" in entry and not is_own_training):
+        return {key: listed[key] for key in ("family", "architecture") if key in listed} | entry
+    if "train" in entry and listed and not is_own_training:
+        unpublished = {key: value for key, value in listed.items() if not key.startswith("published_")}
+        return unpublished | {"trained_on": "none"} | entry
+    return entry
+
+
+def _with_built_in(kind: str, entry: dict[str, Any], standard: dict[str, Any]) -> dict[str, Any]:
+    if kind == "models":
+        return _with_catalogue_model(entry, standard)
+    return entry if "path" in entry or "annotations" in entry else standard | entry
+
+
 def _complete(own: Config) -> Config:
     """Fill in the built-in entries that the benchmark names, and drop the entries that it does not."""
     raw = own.model_dump(exclude_unset=True)
     benchmark = raw.setdefault("benchmark", {})
     built_in = {"datasets": builtin.DATASETS, "models": catalogue(), "hardware": builtin.HARDWARE}
-    own_source = {"datasets": ("path", "annotations"), "models": SOURCES_OF_MODELS, "hardware": ()}
+    own_hardware = raw.get("hardware", {})
     for kind, standard in built_in.items():
         defined = raw.get(kind, {})
         names = benchmark.get(kind, own.benchmark.hardware if kind == "hardware" else list(defined))
         benchmark[kind] = [_spelled_as_known(name, [*defined, *standard], kind) for name in names]
-        raw[kind] = {}
-        for name in benchmark[kind]:
-            entry, base = defined.get(name, {}), standard.get(name, {})
-            if any(key in entry for key in own_source[kind]):
-                # A user's own weights share a catalogue model's shape, but none of its record.
-                base = {key: base[key] for key in ("family", "architecture") if key in base and "weights" in entry}
-            elif kind == "models":
-                base = base | {"trained_on": "none"}
-            raw[kind][name] = base | entry
+        raw[kind] = {
+            name: _with_built_in(kind, defined.get(name, {}), standard.get(name, {})) for name in benchmark[kind]
+        }
     for model in raw["models"].values():
+        if name := model.get("train", {}).get("hardware"):
+            model["train"]["hardware"] = name = _spelled_as_known(name, [*own_hardware, *builtin.HARDWARE], "hardware")
+            raw["hardware"][name] = builtin.HARDWARE.get(name, {}) | own_hardware.get(name, {})
         if "datasets" in model:
             known = [*own.datasets, *builtin.DATASETS]
             model["datasets"] = [_spelled_as_known(name, known, "datasets") for name in model["datasets"]]

@@ -1,15 +1,17 @@
 """The config file. docs/config.md is generated from these models."""
 
 import re
+import shlex
 from collections.abc import Callable, Iterable
 from types import UnionType
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
 from detbench.base.errors import suggest
 from detbench.base.limits import MAX_RESAMPLES
 from detbench.data.conditions.corruption_names import CORRUPTIONS, SETS
+from detbench.data.folds import MOST_FOLDS
 from detbench.data.readers import READERS
 from detbench.data.readers.layout import SPLIT_WORDS
 from detbench.models.card import SCALES, Resize
@@ -63,10 +65,15 @@ class Section(BaseModel):
     def _known_keys(cls, values: Any) -> Any:
         if not isinstance(values, dict):
             raise ValueError(f"expected `key: value` lines with keys such as `{next(iter(cls.model_fields))}`.")
+        return {key: value for key, value in cls._placed(values).items() if value is not None}
+
+    @classmethod
+    def _placed(cls, values: dict[Any, Any]) -> dict[Any, Any]:
+        """With only this section's own keys."""
         for key in values:
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key `{key}`. {suggest(str(key), cls.model_fields)}")
-        return {key: value for key, value in values.items() if value is not None}
+        return values
 
 
 class Streams(Section):
@@ -148,11 +155,15 @@ class GroupKey(Section):
     """How those times are written, as for `strptime`, where that is not evident."""
     block: Annotated[float, Field(gt=0)] | None = None
     """Cuts the column, or the last capture, into blocks of this many frames or other units."""
+    scenes: bool = False
+    """In place of the other keys: [find the groups from the pixels](scenes.md)."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if bool(self.column) == bool(self.pattern) or (self.window and self.block):
-            raise ValueError("give either `column` or `pattern`, and at most one of `window` and `block`.")
+        if sum(map(bool, (self.column, self.pattern, self.scenes))) != 1:
+            raise ValueError("give either `column` or `pattern`, or `scenes: true`.")
+        if sum(map(bool, (self.window, self.block, self.scenes))) > 1:
+            raise ValueError("give at most one of `window` and `block`, and only with `column` or `pattern`.")
         try:
             re.compile(self.pattern or "")
         except re.error as error:
@@ -168,13 +179,23 @@ def is_split_file(value: Any) -> bool:
     return isinstance(value, str) and value.lower().endswith(".csv")
 
 
+def _folds(value: dict[Any, Any]) -> dict[str, int]:
+    count, *others = map(str, value.values())
+    if others or not (count.isdecimal() and 2 <= int(count) <= MOST_FOLDS):
+        raise ValueError(f"give `folds` alone, as a whole number from 2 to {MOST_FOLDS}: {{folds: 5}}.")
+    return {"folds": int(count)}
+
+
 def _split(value: Any) -> Any:
+    if isinstance(value, dict) and "folds" in (str(key).lower() for key in value):
+        return _folds(value)
     if isinstance(value, str) and value.strip().lower() == "given":
         return "given"
     if is_split_file(value):
         return value
     advice = (
-        "write `given`, the name of a .csv file, or shares that add up to 1, such as {train: 0.7, val: 0.1, test: 0.2}."
+        "write `given`, the name of a .csv file, {folds: 5}, "
+        "or shares that add up to 1, such as {train: 0.7, val: 0.1, test: 0.2}."
     )
     try:
         shares = {SPLIT_WORDS[str(key).lower()]: float(str(share).rstrip("% ")) for key, share in value.items()}
@@ -230,8 +251,9 @@ class Dataset(Section):
         _when(dict, lambda key: [key]),
     ] = []
     """What must not cross splits. Images that share any one key stay together."""
-    split: Annotated[str | dict[str, float], BeforeValidator(_split)] | None = None
-    """`given`, shares of `train`, `val` and `test`, or a split's CSV file. Without it, every image is scored."""
+    split: Annotated[str | dict[str, int | float], BeforeValidator(_split)] | None = None
+    """`given`, shares of `train`, `val` and `test`, [`{folds: K}`](training.md#folds), or a split's CSV file. Without
+    it, every image is scored."""
     score_split: Annotated[str, _when(str, _split_name), _one_of(["train", "val", "test", "all"])] | None = None
     """The split to score: `train`, `val` or `test`. By default `test`, else `val`. Alone, it implies `split: given`."""
     where: Annotated[dict[str, list[str]], BeforeValidator(_wanted_values)] = {}
@@ -252,10 +274,22 @@ class Dataset(Section):
     """A folder of images for int8 calibration."""
     edge_cases: str | None = None
     """A folder of hard images, labelled or not, to run through every model and show side by side."""
+    production: str | None = None
+    """[Unlabelled images or videos from deployment](production.md): a folder of them, or one video file."""
+    production_metadata: str | None = None
+    """A CSV file with a row for each of those files. By default, the one CSV file at the top of their folder."""
+
+    @model_validator(mode="after")
+    def _production_is_given(self) -> Self:
+        if self.production_metadata and not self.production:
+            raise ValueError("`production_metadata` describes the files of `production`. Give that too.")
+        return self
 
     @model_validator(mode="after")
     def _scored_split_can_exist(self) -> Self:
         scored = self.score_split
+        if scored and self.folds:
+            raise ValueError("with `folds`, every image is scored. Remove `score_split`.")
         if scored == "all" and self.split:
             raise ValueError("`score_split` is train, val or test. To score every image, remove it and `split`.")
         if scored not in (None, "all") and not self.split:
@@ -267,19 +301,57 @@ class Dataset(Section):
         return self
 
     @property
+    def finds_scenes(self) -> bool:
+        return any(key.scenes for key in self.group_by)
+
+    @property
+    def folds(self) -> int:
+        return int(self.split.get("folds", 0)) if isinstance(self.split, dict) else 0
+
+    @property
     def split_file(self) -> str | None:
         return self.split if isinstance(self.split, str) and self.split != "given" else None
 
 
-class Training(Section):
-    """A model's `train`: how the workflow trains a `tiny` detector on each dataset's training split."""
+def _command_words(command: Any) -> Any:
+    """In a list, YAML reads a bare `{data}` as a map."""
+    if not isinstance(command, list):
+        return shlex.split(command) if isinstance(command, str) else command
+    return [f"{{{next(iter(word))}}}" if isinstance(word, dict) and len(word) == 1 else word for word in command]
 
+
+def _number_if_scientific(text: str) -> str | float:
+    """YAML reads 1e-4 as text."""
+    return float(text) if re.fullmatch(r"[+-]?[\d.]*\d[eE][+-]?\d+", text) else text
+
+
+class Training(Section):
+    """A model's `train`: [how the workflow trains it](training.md) on each dataset. Other keys join `options`."""
+
+    epochs: Count | None = None
+    """For Ultralytics and Hugging Face models. By default, the library's own number."""
+    options: dict[str, Annotated[JsonValue, _when(str, _number_if_scientific)]] = {}
+    """Passed to the library: Ultralytics' training arguments, or the `TrainingArguments` of Transformers."""
+    hardware: str | None = None
+    """The hardware entry to train on. By default, a GPU or a Slurm partition where there is one."""
+    command: Annotated[list[str], BeforeValidator(_command_words)] = []
+    """Your own trainer, in which `{data}` stands for the exported split and `{weights}` for the file to write."""
+    output: str = "model.onnx"
+    """The name of that file, whose ending tells how it is loaded."""
+    folder: str | None = None
+    """Where the command runs. By default, the config's folder."""
     width: Annotated[int, Field(ge=1, le=256)] = 8
-    """Channels of the first layer. Later ones have up to four times as many."""
+    """For `tiny`: channels of the first layer. Later ones have up to four times as many."""
     depth: Annotated[int, Field(ge=0, le=32)] = 2
-    """Residual blocks after the stem."""
+    """For `tiny`: residual blocks after the stem."""
     steps: Annotated[int, Field(ge=10)] = 500
-    """Batches of 8 images."""
+    """For `tiny`: batches of 8 images."""
+
+    @classmethod
+    def _placed(cls, values: dict[Any, Any]) -> dict[Any, Any]:
+        others = {key: value for key, value in values.items() if key not in cls.model_fields}
+        own, options = {key: values[key] for key in values.keys() - others.keys()}, values.get("options") or {}
+        return own | {"options": options | others} if others and isinstance(options, dict) else own
 
 
 def _american_too(word: str) -> str:
@@ -365,7 +437,7 @@ class Model(Section):
     sha256: str | None = None
     """The hash that the weights must have."""
     architecture: str | None = None
-    """Which network a checkpoint holds, where the file does not say."""
+    """Which network a checkpoint holds, where the file does not say, or which to `train` from scratch."""
     module: str | None = None
     """`file.py:function` or `package.module:function`, which builds a torch module."""
     input: Input | None = None
@@ -382,7 +454,7 @@ class Model(Section):
     first_class_id: int | None = None
     """The id that `predictions` gives the first class, where its ids count the classes in order."""
     train: Training | None = None
-    """Train a `tiny` detector in the workflow."""
+    """[Train it in the workflow](training.md), from its `weights` or `architecture`, or by your own command."""
     class_names: (
         Annotated[
             list[str],
@@ -400,7 +472,8 @@ class Model(Section):
     """Where the model applies. By default, everywhere."""
     trained_on: str | None = None
     """What it has seen of the dataset: `given` (its own training split), `exported` (the one that detbench
-    exported), `none`, a split's CSV file, or a file that lists image names."""
+    exported), `none`, a split's CSV file, or a file that lists image names. With `train`, what its starting
+    `weights` had seen."""
     licence: str | None = None
     """Shown in the results. By default, what the model's file declares."""
     published_map: Annotated[float, Field(ge=0, le=100)] | None = None
@@ -513,7 +586,7 @@ class Requirements(Section):
     licences: Names = []
     """The licences that you can use, such as `Apache-2.0`."""
     allow: Annotated[list[Annotated[str, _one_of(CHECKS)]], *Listed] = []
-    """Built-in checks to waive: `leak`, `baseline`, `collapsed` or `dead_class`."""
+    """Built-in checks to waive: `leak`, `baseline`, `collapsed`, `dead_class` or `coverage`."""
 
 
 class Config(Section):

@@ -65,6 +65,14 @@ class Dataset:
         return np.unique(self.groups, return_inverse=True)[1]
 
     @property
+    def folds(self) -> NDArray[np.intp]:
+        return np.array([image.fold for image in self.images], np.intp)
+
+    @property
+    def fold_count(self) -> int:
+        return int(self.folds.max(initial=0))
+
+    @property
     def scored_split(self) -> str:
         return self.info.scope.split
 
@@ -97,6 +105,15 @@ class Dataset:
 
     def scored(self) -> "Dataset":
         return self.where(self.is_scored)
+
+    def training(self, fold: int = 0) -> "Dataset":
+        """For the model that predicts that fold; with 0, the training split."""
+        return self.where((self.folds > 0) & (self.folds != fold)) if fold else self.part("train")
+
+    def validation(self) -> "Dataset":
+        """What a trainer may choose its epoch on: `val`, less every group that the scored split has a part of."""
+        splits, groups = np.array(self.splits), self.group_numbers
+        return self.where((splits == "val") & ~np.isin(groups, groups[splits == self.scored_split]))
 
     def save_tables(self, folder: Path) -> None:
         """All but `info`, which is the step's result."""

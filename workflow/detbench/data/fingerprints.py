@@ -8,6 +8,7 @@ import numpy as np
 
 from detbench.base.digests import value_sha256
 from detbench.data.dataset import Dataset
+from detbench.data.steps import Fold
 
 
 def _excusing(dataset: Dataset) -> bytes:
@@ -42,13 +43,17 @@ def _labelled_sha256(dataset: Dataset, *more: object) -> str:
 def with_fingerprints(dataset: Dataset) -> Dataset:
     # Notes and faults are only reported, so a stray file scores nothing again.
     audit = msgspec.structs.replace(dataset.info.audit, faults={}, fault_files={})
-    info = msgspec.structs.replace(
-        dataset.info, audit=audit, notes=[], sha256="", training_sha256="", content_sha256=""
-    )
+    hashes = dict.fromkeys(("sha256", "training_sha256", "validation_sha256", "content_sha256"), "")
+    info = msgspec.structs.replace(dataset.info, audit=audit, notes=[], folds=[], **hashes)
     hashed = msgspec.structs.replace(
         dataset.info,
         sha256=_scored_sha256(dataset),
-        training_sha256=_labelled_sha256(dataset.part("train")),
+        training_sha256=_labelled_sha256(dataset.training()),
+        validation_sha256=_labelled_sha256(dataset.validation()),
+        folds=[
+            Fold(dataset.where(dataset.folds == fold).files, _labelled_sha256(dataset.training(fold)))
+            for fold in range(1, dataset.fold_count + 1)
+        ],
         content_sha256=_labelled_sha256(dataset, dataset.metadata, info, _excusing(dataset)),
     )
     return replace(dataset, info=hashed)

@@ -13,7 +13,7 @@ from detbench.data.dataset import Dataset
 from detbench.data.images.index import index_entries
 from detbench.data.images.selection import select_images
 from detbench.data.leftovers import find_leftovers
-from detbench.data.metadata import read_metadata
+from detbench.data.metadata import Metadata, read_metadata
 from detbench.data.prepare import prepare
 from detbench.data.readers import READERS, format_of, survey
 from detbench.data.readers.layout import Entry, Survey
@@ -30,21 +30,22 @@ class MetadataFile:
     """`full_columns` have a value for every image."""
 
     path: Path
-    full_columns: list[str]
+    full_columns: Metadata
 
 
 @dataclass(frozen=True)
 class FirstLook:
     """`path` is where the export lies on this machine, unpacked.
 
-    `sample` holds at most `IMAGES_READ` images. They are in the export's own splits if it `has_own_split`, which
-    means a training split and a held-out one, and otherwise in `all`. `score_split` is set where the split that
+    `sample` holds at most `IMAGES_READ` of the `images`. They are in the export's own splits if it `has_own_split`,
+    which means a training split and a held-out one, and otherwise in `all`. `score_split` is set where the split that
     would be scored by default has no boxes.
     """
 
     path: Path
     format: str
     has_own_split: bool
+    images: list[Entry]
     sample: Dataset
     metadata: MetadataFile | None
     refused_metadata: list[str]
@@ -70,7 +71,7 @@ def _metadata(export: Path, found: Survey) -> tuple[MetadataFile | None, list[st
             except UserError as error:
                 refused.append(str(error))
             else:
-                return MetadataFile(path, [name for name, values in columns.items() if all(values)]), refused
+                return MetadataFile(path, {name: values for name, values in columns.items() if all(values)}), refused
     return None, refused
 
 
@@ -112,4 +113,4 @@ def look_at(location: str) -> FirstLook:
     score_split = "val" if not len(sample.scored().truth) and len(sample.part("val").truth) else None
     if score_split:
         sample = prepare(index, replace(settings, score_split=score_split))
-    return FirstLook(path, format, has_own_split, sample, metadata, refused, score_split)
+    return FirstLook(path, format, has_own_split, found.images, sample, metadata, refused, score_split)

@@ -16,6 +16,7 @@ from detbench.data.boxes import Truth
 from detbench.data.conditions.attributes import unclear_columns
 from detbench.data.dataset import Dataset
 from detbench.data.fingerprints import with_fingerprints
+from detbench.data.folds import FOLD_NAMES, fold_number
 from detbench.data.images.image_table import ImageIndex, read_images, read_thumbnails, write_thumbnails
 from detbench.data.images.rows import ImageRow
 from detbench.data.labels import check_limits, clean, scored_and_ignored
@@ -31,7 +32,7 @@ from detbench.data.splitting.lasting_split import remembered_split
 from detbench.data.splitting.split_file import read_split_file
 from detbench.data.splitting.split_memory import UNUSED
 from detbench.data.splitting.splits import Dealer, Split
-from detbench.data.steps import ListedImage, Prepared, PrepareSettings, Source
+from detbench.data.steps import FIND_SCENES, ListedImage, Prepared, PrepareSettings, Scenes, Source
 
 
 def _metadata(source: Source, listed: list[Entry], files: list[str]) -> Metadata:
@@ -57,7 +58,7 @@ def _listed_split(path: Path, listed: list[Entry], files: list[str]) -> Split:
     position = {entry.file: index for index, entry in enumerate(listed)}
     found = read_split_file(path, list(position))
     splits = [found.splits[position[file]] for file in files]
-    if not {"val", "test"} & set(splits):
+    if not {"val", "test", *FOLD_NAMES} & set(splits):
         raise UserError(f"{path} puts no image of this dataset in `val` or `test`. Give the file of its own split.")
     unlisted = [file for file, split in zip(files, splits, strict=True) if not split]
     notes = [f"Images with no split in {path.name} are not scored: {examples(unlisted, 3)}."] if unlisted else []
@@ -72,16 +73,17 @@ def _split(
     labels: Labels,
     metadata: Metadata,
     settings: PrepareSettings,
+    scenes: Scenes | None,
 ) -> tuple[Split, Grouping]:
     """Read from a file, dealt by shares, or else as the images have it."""
     basis, files = settings.basis, [image.file for image in index.rows]
     similarity = basis.near_duplicate_similarity or THRESHOLD
     if basis.split_file:
         split = _listed_split(Path(basis.split_file), listed, files)
-        grouping = Grouping(index, [*keys, split.groups], split.splits, similarity)
+        grouping = Grouping(index, [*keys, split.groups], split.splits, similarity, scenes)
         return replace(split, groups=grouping.groups(np.array(split.splits) != UNUSED)), grouping
     own_splits = [image.split for image in index.rows]
-    grouping = Grouping(index, keys, own_splits, similarity)
+    grouping = Grouping(index, keys, own_splits, similarity, scenes)
     if not basis.fractions:
         return Split(grouping.groups(), own_splits), grouping
     dealer = Dealer(basis.fractions, *_strata(labels.truth, labels.class_names, metadata, basis.stratify), basis.seed)
@@ -109,7 +111,7 @@ def _fault_files(images: list[ImageRow], truth: Truth, leftovers: Leftovers, as_
     }
 
 
-def prepare(index: ImageIndex, settings: PrepareSettings) -> Dataset:
+def prepare(index: ImageIndex, settings: PrepareSettings, scenes: Scenes | None = None) -> Dataset:
     """The source's files must be on this machine."""
     source, basis = settings.source, settings.basis
     files, listed = [image.file for image in index.rows], (found := survey(source)).images
@@ -120,10 +122,10 @@ def prepare(index: ImageIndex, settings: PrepareSettings) -> Dataset:
     scored, ignored_classes, ignored = scored_and_ignored(labels, *class_settings)
     metadata = _metadata(source, listed, files)
 
-    keys = [key_values(key, files, metadata) for key in basis.group_by]
-    split, grouping = _split(index, listed, keys, labels, metadata, settings)
+    keys = [key_values(key, files, metadata) for key in basis.group_by if not key.scenes]
+    split, grouping = _split(index, listed, keys, labels, metadata, settings, scenes)
     images = [
-        msgspec.structs.replace(image, group=group, split=part)
+        msgspec.structs.replace(image, group=group, split="all" if part in FOLD_NAMES else part, fold=fold_number(part))
         for image, group, part in zip(index.rows, split.groups, split.splits, strict=True)
     ]
     audit = audit_split(
@@ -134,13 +136,14 @@ def prepare(index: ImageIndex, settings: PrepareSettings) -> Dataset:
         boxes=len(as_read.truth),
         faults=labels.faults,
         fault_files=_fault_files(index.rows, labels.truth, find_leftovers(source, found), basis.split == "given"),
+        scenes=scenes,
     )
     used = set(files)
     info = Prepared(
         class_names=scored.class_names,
         category_ids=scored.category_ids,
         by_split=_by_split(images),
-        scope=choose_scope(files, split.splits, metadata, settings.score_split, settings.where),
+        scope=choose_scope(files, [image.split for image in images], metadata, settings.score_split, settings.where),
         unsampled=[name for entry in listed if entry.file not in used for name in (entry.source_id, entry.file)],
         audit=msgspec.structs.replace(audit, notes=as_read.notes),
         notes=[],
@@ -151,6 +154,7 @@ def prepare(index: ImageIndex, settings: PrepareSettings) -> Dataset:
     )
     dataset = Dataset(images, scored.truth, scored.class_names, metadata, info, scored.federated, ignored)
     notes = [*scope_notes(dataset), *as_read.notes, *split.notes, *unclear_columns(metadata)]
+    notes += [scenes.summary.describe()] if scenes and not scenes.summary.is_clear else []
     return with_fingerprints(replace(dataset, info=msgspec.structs.replace(info, notes=notes)))
 
 
@@ -172,9 +176,12 @@ def _why_nothing_is_scored(dataset: Dataset) -> str | None:
     return None
 
 
-def run(output: Path, settings: PrepareSettings, *, images: Path, fetched: Path | None = None) -> Prepared:
+def run(
+    output: Path, settings: PrepareSettings, *, images: Path, fetched: Path | None = None, scenes: Path | None = None
+) -> Prepared:
     index = ImageIndex(read_images(images), read_thumbnails(images))
-    dataset = prepare(index, msgspec.structs.replace(settings, source=localise(settings.source, fetched)))
+    local = msgspec.structs.replace(settings, source=localise(settings.source, fetched))
+    dataset = prepare(index, local, FIND_SCENES.read(scenes) if scenes else None)
     if settings.needs_boxes and (reason := _why_nothing_is_scored(dataset)):
         # A split by frame only serves the leakage gap, and may by chance hold none of a narrow `where`.
         raise (Skip if settings.by_frame else UserError)(reason)

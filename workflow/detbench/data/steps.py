@@ -30,6 +30,7 @@ class GroupRule(Record, frozen=True, omit_defaults=True):
     window: str | None = None
     time_format: str | None = None
     block: float | None = None
+    scenes: bool = False
 
 
 class SplitBasis(Record, frozen=True, omit_defaults=True):
@@ -105,10 +106,36 @@ class LeakedPair(Record, frozen=True):
     exact: bool
 
 
+class SceneSummary(Record, frozen=True):
+    """`count` scenes hold two images or more, and `images` in all. `threshold` is the similarity that joins two."""
+
+    count: int
+    images: int
+    threshold: float
+    is_clear: bool
+
+    def describe(self) -> str:
+        if not self.count:
+            return "The pixels show no clear groups: no two images are one scene."
+        found = f"{self.count:,} scenes of two images or more, {self.images:,} images in all"
+        found += f", joined at a similarity of {self.threshold:.3f}"
+        if self.is_clear:
+            return f"The pixels show {found}."
+        return f"The pixels show no clear groups. They give {found}, which is no natural gap. See their pictures."
+
+
+class Scenes(Record, frozen=True):
+    """`names` has each image's scene, in the order of the images."""
+
+    names: list[str]
+    summary: SceneSummary
+
+
 class Audit(Record, frozen=True):
     """Leaks and label faults. `held_out` counts val and test. Without `group_by`, sharing a group is unknown.
 
     `fault_files` names the first files of those `faults` that are about whole files. `notes` are the reader's.
+    The last two are None unless scenes were looked for.
     """
 
     images: int
@@ -124,6 +151,8 @@ class Audit(Record, frozen=True):
     faults: dict[str, int]
     fault_files: dict[str, list[str]] = {}
     notes: list[str] = []
+    held_out_sharing_scene: int | None = None
+    scenes: SceneSummary | None = None
 
 
 class Scope(Record, frozen=True):
@@ -139,11 +168,19 @@ class Scope(Record, frozen=True):
         return "val" if self.split == "test" else None
 
 
+class Fold(Record, frozen=True):
+    """`training_sha256` covers the other folds."""
+
+    files: list[str]
+    training_sha256: str
+
+
 class Prepared(Record, frozen=True):
     """What is known of a prepared dataset without opening its tables. No hash here depends on where its files lie.
 
     `sha256` covers the scored images, groups, boxes and classes. `training_sha256` covers the training split's
-    images, boxes and classes, and `content_sha256` all that a later step can read.
+    images, boxes and classes, `validation_sha256` those of `Dataset.validation`, and `content_sha256` all that a later
+    step can read.
     """
 
     class_names: list[str]
@@ -157,6 +194,12 @@ class Prepared(Record, frozen=True):
     training_sha256: str
     content_sha256: str
     ignored_classes: list[str] = []
+    validation_sha256: str = ""
+    folds: list[Fold] = []
+
+
+class NoSettings(Record, frozen=True):
+    pass
 
 
 class ExportSplitSettings(Record, frozen=True):
@@ -176,5 +219,6 @@ class ExportedSplit(Record, frozen=True):
 FETCH = Step("fetch", "detbench.data.sources.fetch", FetchSettings, Source)
 GENERATE = Step("generate", "detbench.data.sources.factory", GenerateSettings, Source)
 CHECK_IMAGES = Step("check_images", "detbench.data.images.index", CheckSettings, CheckedImages)
+FIND_SCENES = Step("find_scenes", "detbench.scenes.step", NoSettings, Scenes)
 PREPARE_DATASET = Step("prepare_dataset", "detbench.data.prepare", PrepareSettings, Prepared, reads_user_files=True)
 EXPORT_SPLIT = Step("export_split", "detbench.data.splitting.export_split", ExportSplitSettings, ExportedSplit)

@@ -1,16 +1,30 @@
 """The settings and results of the steps that make or find a model. The planner imports this, so it stays light."""
 
+from pathlib import Path
+from typing import Any
+
 from detbench.base.records import Record
 from detbench.jobs.steps import Step
 from detbench.models.card import Card, Limits, ModelSpec
+from detbench.models.families import Trainer
+
+# What a training job keeps until it has finished, in a folder of its own name.
+CHECKPOINTS = Path("work/checkpoints")
 
 
 class TrainSettings(Record, frozen=True):
-    width: int
-    depth: int
-    steps: int
-    image_size: int
+    """`fold` is the one to leave out, if any. `options` are the trainer's own. A `command` runs in `folder`."""
+
+    trainer: Trainer
     seed: int
+    fold: int = 0
+    device: str = "cpu"
+    architecture: str | None = None
+    image_size: int | None = None
+    epochs: int | None = None
+    options: dict[str, Any] = {}
+    command: list[str] = []
+    folder: str = ""
 
 
 class Trained(Record, frozen=True):
@@ -61,7 +75,7 @@ class Provenance(Record, frozen=True):
     warnings: list[str] = []
 
 
-TRAIN = Step("train", "detbench.models.train", TrainSettings, Trained)
+TRAIN = Step("train", "detbench.models.training.step", TrainSettings, Trained)
 RESOLVE_MODEL = Step(
     "resolve_model", "detbench.measure.artifacts.resolve", ResolveSettings, Card, reads_user_files=True
 )

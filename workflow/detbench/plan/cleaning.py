@@ -11,6 +11,7 @@ from detbench.base.errors import UserError, examples
 from detbench.config.load import load_config
 from detbench.data.steps import EXPORT_SPLIT
 from detbench.jobs.steps import log_of
+from detbench.models.steps import CHECKPOINTS
 from detbench.plan.image_lists import IMAGE_LISTS
 from detbench.plan.job_folders import job_folders
 from detbench.plan.planning import Plan, Planner
@@ -71,6 +72,8 @@ def find_unused(last: Plan) -> Unused:
     used = {*plan.jobs, *(path for job in plan.jobs.values() for path in job.input_paths)}
     used |= {folder for folder, job in last.jobs.items() if job.rule == EXPORT_SPLIT.rule}
     folders = [folder.path for rule in STEPS for folder in job_folders(rule)]
+    names = set(map(os.path.basename, plan.jobs))
+    folders += [str(path) for path in CHECKPOINTS.glob("*") if path.name not in names]
     lists = [path for kind in ("shard", "sample") for path in IMAGE_LISTS.glob(f"{kind}-*.json")]
     return Unused(
         [folder for folder in folders if folder not in used and os.path.isdir(folder) and not os.path.islink(folder)],

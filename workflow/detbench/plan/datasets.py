@@ -11,12 +11,14 @@ from detbench.base.urls import is_url
 from detbench.config import builtin
 from detbench.config.schema import Dataset, Protocol
 from detbench.data import steps
+from detbench.data.folds import equal_folds
 from detbench.data.images.selection import select_images
 from detbench.data.leftovers import find_leftovers
 from detbench.data.readers import READERS, format_of, survey
 from detbench.data.sources.locations import coco_val2017, data_dir, needs_fetching, split_source, without_keys
 from detbench.data.splitting.split_memory import deal_file, exports_file
 from detbench.data.steps import SOURCE_KEYS, Source, SplitBasis
+from detbench.plan.embeddings import ProductionPlanner, plan_scenes
 from detbench.plan.image_lists import Shards
 from detbench.plan.jobs import Jobs, Placement
 from detbench.plan.prepared import PreparedDataset
@@ -27,7 +29,8 @@ DEFAULT_FRACTIONS = {"train": 0.7, "val": 0.1, "test": 0.2}
 
 def split_basis(spec: Dataset, seed: int) -> SplitBasis:
     keys = {"split", "group_by", "stratify", "near_duplicate_similarity"}
-    return msgspec.convert(spec.model_dump(include=keys) | {"seed": seed}, SplitBasis)
+    folds = {"split": equal_folds(spec.folds)} if spec.folds else {}
+    return msgspec.convert(spec.model_dump(include=keys) | folds | {"seed": seed}, SplitBasis)
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,9 @@ class DatasetPlanner:
         where = value_sha256([pixel_source.locations, self.is_built_in and name])
         traits = [where, self._files.pixels] if self._files.pixels != jobs.hashes.of_all([]) else [where]
         self.marks = [value_sha256([trait, spec.limit, self.basis])[:16] for trait in traits]
+        self.scenes = plan_scenes(jobs, name, self._checked, self._files.images) if spec.finds_scenes else None
         self.data = self._as_configured()
+        self.production = ProductionPlanner.of(jobs, self.data, spec, protocol.seed)
         self.calibration = self._side_folder("calibration", spec.calibration, "images")
         self.edge_cases = self._side_folder("edge_cases", spec.edge_cases, None)
         self.leakage_splits = self._leakage_splits()
@@ -135,7 +140,7 @@ class DatasetPlanner:
             steps.PREPARE_DATASET,
             name,
             settings,
-            {"images": self._checked, "fetched": self._fetched},
+            {"images": self._checked, "fetched": self._fetched, "scenes": self.scenes},
             depends_on=[self._files.labels, self._jobs.hashes.of_all(tables)],
             modules=self._files.readers,
             size=self._files.images,
@@ -174,7 +179,8 @@ class DatasetPlanner:
 
     @property
     def may_have_train(self) -> bool:
-        return "train" in self.basis.fractions if self.basis.fractions else bool(self.spec.split)
+        shares = None if self.spec.folds else self.basis.fractions
+        return "train" in shares if shares else bool(self.spec.split)
 
 
 class _SideFolder(DatasetPlanner):

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from detbench.base.cpus import available_cpus
 from detbench.base.digests import value_sha256
 from detbench.base.urls import is_url, lend
-from detbench.config.schema import Hardware, Model, Protocol, Training
+from detbench.config.schema import Hardware, Model, Protocol
+from detbench.config.training import trained_family, trainer_of
 from detbench.data.sources.locations import data_dir
 from detbench.jobs.receipts import read_receipt
 from detbench.measure import steps
@@ -20,14 +21,15 @@ from detbench.measure.modules import modules_of
 from detbench.models.card import Card, ModelSpec
 from detbench.models.families import resized
 from detbench.models.sources.hub import SCHEME, HubModel
-from detbench.models.steps import RESOLVE_MODEL, TRAIN, ResolveSettings, TrainSettings
+from detbench.models.steps import RESOLVE_MODEL, ResolveSettings
+from detbench.plan.image_lists import ImageList
 from detbench.plan.jobs import Content, Input, Jobs, Unread
 from detbench.plan.prepared import PreparedDataset
+from detbench.plan.training import plan_training
 from detbench.plan.variants import Timeable, Variant
 from detbench.runtimes import Format, file_runtime, own_format, source_formats
 from detbench.runtimes.formats import EXPORT_RUNTIME, FULL_PRECISION, file_in_folder, is_convertible
 
-LARGEST_DEFAULT_TRAINING_SIZE = 256
 THREADS_ON_A_PARTITION = 8
 MOST_PREDICTION_THREADS = 8
 
@@ -42,7 +44,9 @@ class Source:
 
 def model_spec(model: Model) -> ModelSpec:
     spec = msgspec.convert(model.model_dump(include=set(ModelSpec.__struct_fields__), exclude_none=True), ModelSpec)
-    return replace(spec, family="tiny") if model.train else replace(spec, weights=file_in_folder(spec.weights))
+    if trainer := model.train and trainer_of(model):
+        return replace(spec, family=trained_family(model), weights=trainer.weights, sha256=None)
+    return replace(spec, weights=file_in_folder(spec.weights))
 
 
 def _module_file(reference: str) -> str | None:
@@ -72,52 +76,57 @@ class ModelPlanner:
         data: PreparedDataset,
         protocol: Protocol,
         cores: int,
-        calibration: PreparedDataset | None = None,
+        calibration: PreparedDataset | None,
+        trains_on: Hardware,
     ) -> None:
         self._jobs, self._name, self._model, self._data = jobs, name, model, data
         self._protocol, self._cores, self._calibration = protocol, cores, calibration
+        self._trains_on = trains_on
         self._spec = spec = model_spec(model)
         own_code = spec.module or (spec.decode and spec.decode.function)
-        files = (spec.weights, own_code and _module_file(own_code))
+        files = (file_in_folder(model.weights), own_code and _module_file(own_code))
         self._own_files = [file and jobs.hashes.of(file, depth=1) for file in files]
         self._artifacts: dict[tuple[str, Format, str, int | None, int], Input] = {}
         with contextlib.suppress(Unread):  # so that the model is read beside the dataset, not after it
             self._resolve()
 
-    def _train(self, training: Training) -> str:
-        size = self._model.image_size or min(self._protocol.image_size // 8 * 8, LARGEST_DEFAULT_TRAINING_SIZE)
-        return self._jobs.add(
-            TRAIN,
-            f"{self._name} on {self._data.name}",
-            TrainSettings(training.width, training.depth, training.steps, size, self._protocol.seed),
-            {"dataset": self._data.training_split},
-            size=training.steps,
-        )
-
-    def _resolve(self) -> str:
-        spec, weights = self._spec, self._spec.weights or ""
-        settings = ResolveSettings(spec)
+    def _add_resolve(self, subject: str, spec: ModelSpec, trained: str | None = None) -> str:
+        weights, settings = spec.weights or "", ResolveSettings(spec)
         if is_url(weights):
             settings = ResolveSettings(replace(spec, weights=lend(weights, spec.sha256)), str(data_dir()))
         elif weights.startswith(SCHEME):
             settings = ResolveSettings(spec, str(data_dir()), self._jobs.commits.of(HubModel.named(weights)))
         return self._jobs.add(
             RESOLVE_MODEL,
-            self._name,
+            subject,
             settings,
-            {"trained": self._train(self._model.train) if self._model.train else None},
+            {"trained": trained},
             depends_on=self._own_files,
             modules=modules_of(RESOLVE_MODEL, spec),
         )
 
-    @cached_property
-    def _source(self) -> Content:
-        """All that loading the model found and read, wherever its files lie."""
-        folder = self._resolve()
+    def _loaded(self, folder: str) -> Content:
+        """All that loading a model found and read, wherever its files lie."""
         if not (card := self._jobs.found_by(RESOLVE_MODEL, folder)):
             return Content(folder, folder)
         read = sorted(filter(None, read_receipt(folder).read.values()))
         return Content(folder, value_sha256([_without_paths(card), read, self._own_files]))
+
+    def _train(self) -> str:
+        model, base = self._model, None
+        if model.weights:
+            start = ModelSpec(self._spec.family, model.weights, model.sha256)
+            base = self._loaded(self._add_resolve(f"{self._name} before training", start))
+        return plan_training(
+            self._jobs, self._name, model, base, self._data, self._protocol, self._trains_on, self._cores
+        )
+
+    def _resolve(self) -> str:
+        return self._add_resolve(self._name, self._spec, self._train() if self._model.train else None)
+
+    @cached_property
+    def _source(self) -> Content:
+        return self._loaded(self._resolve())
 
     def has_size(self, image_size: int | None) -> bool:
         """Whether that is the model's own. A file that only its device can open has not told yet."""
@@ -146,7 +155,7 @@ class ModelPlanner:
     def source_to_try(self) -> Source | None:
         """One that the workflow trained knows its recipe, and a scoring job has no GPU."""
         format = self.own_format if file_runtime(self._spec) else source_formats()[0]
-        if self._model.train or "cpu" not in format.backend.devices:
+        if (self._model.train and not self._model.train.command) or "cpu" not in format.backend.devices:
             return None
         return Source(self._source, modules_of(steps.PREDICT, self._spec, format))
 
@@ -270,12 +279,19 @@ class ModelPlanner:
         return min(self._cores, hardware.threads or min(most, self._cpus))
 
     def predict(
-        self, variant: Variant, *, on: PreparedDataset | None = None, corruption: steps.Corruption | None = None
+        self,
+        variant: Variant,
+        *,
+        on: PreparedDataset | None = None,
+        corruption: steps.Corruption | None = None,
+        sample: ImageList | None = None,
     ) -> list[str]:
-        """A job for each shard."""
+        """A job for each shard, or for the `sample` alone."""
         data = on or self._data
-        shards = data.scored_shards if corruption else data.held_out_shards
-        subject = self._subject(variant, data)
+        shards = [sample] if sample else data.scored_shards if corruption else data.held_out_shards
+        subject = (
+            self._subject(variant, data) + (f", fold {data.fold}" if data.fold else "") + ", sample" * bool(sample)
+        )
         modules = modules_of(steps.PREDICT, self._spec, variant.format)
         if corruption:
             subject += f" with {corruption.name} {corruption.severity}"

@@ -53,6 +53,7 @@ class Plan(Record, frozen=True):
     slurm_requests: list[tuple[str | None, str | None]]
     stall_seconds: float
     launch: Launch
+    with_scenes: list[str] = []
 
 
 def _recall_splits(folder: RunFolder) -> None:
@@ -143,6 +144,7 @@ class Planner:
             slurm_requests=[(entry.slurm_partition, entry.slurm_gres) for entry in config.hardware.values()],
             stall_seconds=config.benchmark.stall_seconds,
             launch=self._launch,
+            with_scenes=[dataset.name for dataset in self._datasets if dataset.scenes],
         )
         origins = {
             folder: JobOrigin(job.rule, [path for path in job.input_paths if path in jobs.by_folder])

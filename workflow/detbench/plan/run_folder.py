@@ -9,9 +9,10 @@ import msgspec
 
 from detbench.base.errors import UserError
 from detbench.config.schema import Config
+from detbench.models.steps import CHECKPOINTS
 from detbench.plan.image_lists import IMAGE_LISTS
 from detbench.report.manifest import MANIFEST
-from detbench.report.results import RESULT_FILES, results_folder, split_link, split_table
+from detbench.report.results import RESULT_FILES, results_folder, scene_table, split_link, split_table
 from detbench.step import STEPS
 from detbench.storage.files import remove_partials
 from detbench.storage.ownership import OwnedFolder, read_marker, refuse_if_any
@@ -28,7 +29,7 @@ NAMES_OF_VERSION_1 = (
     *(path.name for path in (PLAN, HASHES, STAMPS, LINKED_CODE, PREVIOUS_RESULTS)),
     *("run.lock", "logs", *STEPS),
 )
-WORK_NAMES = (*NAMES_OF_VERSION_1, "splits", MANIFEST.name, BENCHMARKS.name, IMAGE_LISTS.name)
+WORK_NAMES = (*NAMES_OF_VERSION_1, "splits", MANIFEST.name, BENCHMARKS.name, IMAGE_LISTS.name, CHECKPOINTS.name)
 
 
 def benchmark_of(folder: str) -> str:
@@ -60,8 +61,9 @@ def _work_of_version_1(work: Path) -> Iterator[str]:
 
 
 def split_tables_in_use(config: Config, results: Path) -> list[str]:
-    """The tables in `results` that their own datasets take as `split`. They are inputs, and stay as they are."""
+    """The tables in `results` that the config takes as `split` or `metadata`. They are inputs, and stay as they are."""
     paths = [dataset.split_file for dataset in config.datasets.values()]
+    paths += [dataset.metadata for dataset in config.datasets.values()]
     paths += [model.trained_on for model in config.models.values()]
     read, in_use = {Path(path).resolve() for path in paths if path}, []
     for name, dataset in config.datasets.items():
@@ -81,7 +83,8 @@ class RunFolder:
         self._previous = results_folder(directory / PREVIOUS_RESULTS)
         self.inputs = split_tables_in_use(config, self._results.path)
         exported = [name for name, dataset in config.datasets.items() if dataset.split]
-        names = (*RESULT_FILES, *map(split_link, exported), *map(split_table, exported))
+        with_scenes = [name for name, dataset in config.datasets.items() if dataset.finds_scenes]
+        names = (*RESULT_FILES, *map(split_link, exported), *map(split_table, exported), *map(scene_table, with_scenes))
         self._result_names = [name for name in names if name not in self.inputs]
 
     def claim(self) -> None:

@@ -15,17 +15,18 @@ from detbench.data.splitting.split_memory import Exports, exports_file, recall
 from detbench.measure.steps import Corruption
 from detbench.plan.datasets import DatasetPlanner
 from detbench.plan.heats import Entry
-from detbench.plan.jobs import Jobs, Unread
+from detbench.plan.jobs import Jobs, Unread, paths_of
 from detbench.plan.loads import plan_loads
 from detbench.plan.models import ModelPlanner, model_spec
 from detbench.plan.prepared import PreparedDataset
 from detbench.plan.requirements import stated_requirements
 from detbench.plan.scores import ScorePlanner
 from detbench.plan.timing import plan_timings
+from detbench.plan.training import training_hardware
 from detbench.plan.variants import Variant
-from detbench.report.manifest import Claims, PlannedCorruption, PlannedDataset, PlannedRun
+from detbench.report.manifest import Claims, PlannedCorruption, PlannedDataset, PlannedProduction, PlannedRun
 from detbench.report.run_key import RunKey
-from detbench.runtimes import DEFAULT_FORMAT, Format, source_formats
+from detbench.runtimes import DEFAULT_FORMAT, Format, file_runtime, source_formats
 from detbench.scoring.steps import MadeBy
 
 
@@ -50,15 +51,28 @@ class DatasetRuns:
         # A model all of whose rows are skipped is never fetched, so its planner is made on first use.
         self._planner = cache(partial(self._model_planner, data=dataset.data))
 
-    def _model_planner(self, name: str, data: PreparedDataset) -> ModelPlanner:
-        protocol, calibration = self._config.protocol, self._dataset.calibration
-        return ModelPlanner(self._jobs, name, self._models[name], data, protocol, self._cores, calibration)
+    def _model_planner(self, name: str, data: PreparedDataset, fold: int = 1) -> ModelPlanner:
+        """Under folds, the model of fold 1 stands for all that are trained, in everything but their accuracy."""
+        config, model = self._config, self._models[name]
+        own, hardware = data.of_fold(fold) if model.train else data, training_hardware(config, model)
+        return ModelPlanner(
+            self._jobs, name, model, own, config.protocol, self._cores, self._dataset.calibration, hardware
+        )
+
+    def _predict(self, name: str, variant: Variant, corruption: Corruption | None = None) -> list[str]:
+        first, data = self._planner(name), self._dataset.data
+        if not (self._models[name].train and data.fold_count):
+            return first.predict(variant, corruption=corruption)
+        planners = [first, *(self._planner(name, fold=fold) for fold in range(2, data.fold_count + 1))]
+        by_fold = [planner.predict(variant, corruption=corruption) for planner in planners]
+        references = [planner.predict(variant, sample=data.reference_sample)[0] for planner in planners]
+        return [self._scores.join_folds(variant.key(data.name, name).label, by_fold, references)]
 
     def _classes(self, name: str) -> dict[str, str]:
         return model_renaming(self._models[name].classes, self._dataset.spec.classes)
 
     def describe(self) -> PlannedDataset:
-        dataset, spec = self._dataset, self._dataset.spec
+        dataset, spec, production = self._dataset, self._dataset.spec, self._dataset.production
         is_narrowed = spec.limit or spec.split or spec.where or spec.score_classes or spec.ignore_classes
         return PlannedDataset(
             name=dataset.name,
@@ -71,6 +85,8 @@ class DatasetRuns:
             leakage={name: _or_stand_in(partial(self._leakage_gap, name)) for name in self._fitted_here()},
             has_score_classes=bool(spec.score_classes),
             calibration=dataset.calibration.folder if dataset.calibration else None,
+            scenes=dataset.scenes,
+            production=PlannedProduction(production.sample, _or_stand_in(production.coverage)) if production else None,
         )
 
     def _fitted_here(self) -> list[str]:
@@ -86,8 +102,11 @@ class DatasetRuns:
         if not (name in self._models and self._models[name].train):
             leaky, grouped = (self._scores.baseline(name, data) for data in splits)
             return self._scores.leakage_gap(name, leaky, grouped, {})
-        variant = Variant("uniform", source_formats()[0], "local", Hardware())  # for accuracy alone, any CPU will do
         planners = [self._model_planner(name, data) for data in splits]
+        is_file = file_runtime(model_spec(self._models[name]))
+        format = planners[0].own_format if is_file else source_formats()[0]
+        preprocessing = self._config.benchmark.preprocessing[0]
+        variant = Variant(preprocessing, format, "local", Hardware())  # for accuracy alone, any CPU will do
         leaky, grouped = (planner.predict(variant) for planner in planners)
         return self._scores.leakage_gap(name, leaky, grouped, self._classes(name))
 
@@ -110,21 +129,27 @@ class DatasetRuns:
             detections = detect()
             made_by: MadeBy = "predictions" if run.kind == "model" and not run.key.format else run.kind
             source = self._planner(run.key.model).source_to_try if made_by == "model" else None
-            score = self._scores.score(run.key.label, detections, run.classes, trained_on, made_by, source)
+            is_fitted = made_by == "model" and bool(self._models[run.key.model].train)
+            score = self._scores.score(run.key.label, detections, run.classes, trained_on, made_by, source, is_fitted)
         except Unread as unread:
             return amend(run, score=unread.folder)
         return amend(run, detections=detections, score=score)
 
-    def _with_thresholds(self, run: PlannedRun) -> PlannedRun:
-        if not (self._goals and run.detections):
+    def _with_further_scores(self, run: PlannedRun) -> PlannedRun:
+        if not run.detections:
             return run
-        return amend(run, thresholds=self._scores.thresholds(run.key.label, run.detections, run.classes, self._goals))
+        scored, production = (run.key.label, run.detections, run.classes), self._dataset.production
+        return amend(
+            run,
+            thresholds=self._scores.thresholds(*scored, self._goals) if self._goals else None,
+            production=self._scores.production(*scored, production.coverage()) if production else None,
+        )
 
     def _robustness(self, run: PlannedRun, variant: Variant) -> Iterator[PlannedCorruption]:
         benchmark = self._config.benchmark
         for name, severity in itertools.product(benchmark.corruptions, benchmark.severities):
             corruption = Corruption(name, severity, self._config.protocol.seed)
-            detections = self._planner(run.key.model).predict(variant, corruption=corruption)
+            detections = self._predict(run.key.model, variant, corruption)
             score = self._scores.corruption(run.key.label, detections, run.classes, corruption)
             yield PlannedCorruption(name, severity, score)
 
@@ -134,13 +159,15 @@ class DatasetRuns:
             return None
         full = replace(variant, format=variant.format.full_precision())
         twin = amend(run, key=amend(run.key, format=str(full.format)))
-        return self._scored(twin, partial(planner.predict, full), trained_on).score
+        return self._scored(twin, partial(self._predict, run.key.model, full), trained_on).score
 
     def _edge_cases(self, run: PlannedRun, variant: Variant, images: PreparedDataset) -> str:
         detections = self._planner(run.key.model).predict(variant, on=images)
         return self._scores.edge_cases(run.key.label, detections, run.classes, images)
 
     def _cannot_be_trained(self, model: Model) -> str | None:
+        if model.train and self._dataset.spec.score_split == "train":
+            return "the train split is scored, so nothing is left to train on: remove `score_split`"
         is_lacking = model.train and not self._dataset.may_have_train
         return "the dataset has no training split: set `split`" if is_lacking else None
 
@@ -150,8 +177,9 @@ class DatasetRuns:
         impossible = variant.format.why_impossible(model_spec(model), variant.hardware.device)
         if reason := impossible or self._cannot_be_trained(model):
             return amend(run, skipped=reason)
-        planner, trained_on = self._planner(name), "split" if model.train else model.trained_on
-        run = self._scored(run, partial(planner.predict, variant), trained_on)
+        from_scratch = "none" if model.train and not model.weights else None
+        planner, trained_on = self._planner(name), model.trained_on or from_scratch
+        run = self._scored(run, partial(self._predict, name, variant), trained_on)
         if not run.detections:
             return run
         edge_cases = self._dataset.edge_cases
@@ -162,7 +190,8 @@ class DatasetRuns:
         return amend(
             run,
             claims=run.claims if is_as_published else amend(run.claims, published_map=None),
-            artifact=self._jobs.by_folder[run.detections[0]].inputs["artifact"][0],
+            artifact=paths_of(timeable.artifact)[0],
+            fold=timeable.data.fold,
             device=variant.hardware.device,
             timings=timings,
             loads=plan_loads(self._jobs, planner.timeable, variant, self._config.benchmark.load, self._config.protocol),
@@ -175,7 +204,7 @@ class DatasetRuns:
         benchmark = self._config.benchmark
         if "formats" in benchmark.model_fields_set:
             return list(map(Format.parse, benchmark.formats))
-        return [Format.parse(DEFAULT_FORMAT) if model.train else self._planner(name).own_format]
+        return [Format.parse(DEFAULT_FORMAT) if self._cannot_be_trained(model) else self._planner(name).own_format]
 
     def _variants(self, name: str, model: Model) -> Iterator[Variant]:
         benchmark = self._config.benchmark
@@ -191,10 +220,10 @@ class DatasetRuns:
                 claims = Claims(model.licence, predates_export=self._predates_export(model))
                 run = PlannedRun(RunKey(dataset.name, name), "model", claims, classes=self._classes(name))
                 read = partial(self._scores.read_predictions, name, model, run.classes)
-                yield self._with_thresholds(self._scored(run, read, model.trained_on))
+                yield self._with_further_scores(self._scored(run, read, model.trained_on))
                 continue
             for variant in self._variants(name, model):
-                yield self._with_thresholds(self._measured(name, model, variant))
+                yield self._with_further_scores(self._measured(name, model, variant))
         # Where train is scored, a baseline is fitted on other groups than the one that it predicts.
         fitted_on = "none" if dataset.spec.score_split == "train" else "split"
         for name in benchmark.baselines:

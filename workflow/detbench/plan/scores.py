@@ -1,5 +1,6 @@
 """The jobs that score detections on one dataset."""
 
+import itertools
 import os
 
 from msgspec.structs import replace
@@ -44,6 +45,15 @@ class ScorePlanner:
         )
         return [folder]
 
+    def join_folds(self, run: str, by_fold: list[list[str]], references: list[str]) -> str:
+        return self._jobs.add(
+            steps.JOIN_FOLDS,
+            f"{run} on {self._data.name}",
+            steps.JoinSettings([fold for fold, shards in enumerate(by_fold, 1) for _ in shards]),
+            {"dataset": self._data.paths, "detections": list(itertools.chain(*by_fold)), "references": references},
+            size=self._data.size,
+        )
+
     def score(
         self,
         run: str,
@@ -52,6 +62,7 @@ class ScorePlanner:
         trained_on: str | None,
         made_by: steps.MadeBy,
         source: Source | None = None,
+        is_fitted: bool = False,
     ) -> str:
         protocol, inputs = self._protocol, dict[str, Input](dataset=self._data.whole, detections=detections)
         settings = steps.ScoreSettings(
@@ -63,6 +74,7 @@ class ScorePlanner:
             protocol.min_precision,
             protocol.engine,
             made_by=made_by,
+            is_fitted=is_fitted,
         )
         if trained_on == "exported":
             inputs["exported"] = self._dataset.export()
@@ -88,6 +100,15 @@ class ScorePlanner:
             f"{run} on {self._data.name}",
             steps.ThresholdSettings(classes, goals, protocol.conf_speed, protocol.max_detections, protocol.seed),
             {"dataset": self._data.whole, "detections": detections},
+            size=self._data.size,
+        )
+
+    def production(self, run: str, detections: list[str], classes: dict[str, str], coverage: str) -> str:
+        return self._jobs.add(
+            steps.SCORE_PRODUCTION,
+            f"{run} on {self._data.name}",
+            steps.ProductionSettings(classes, self._protocol.max_detections, self._resamples),
+            {"dataset": self._data.whole, "detections": detections, "coverage": coverage},
             size=self._data.size,
         )
 

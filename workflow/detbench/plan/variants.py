@@ -12,6 +12,11 @@ from detbench.report.run_key import RunKey
 from detbench.runtimes import Format
 
 
+def placement_on(hardware: Hardware, threads: int) -> Placement:
+    gpus = int(hardware.device == "cuda" and not hardware.slurm_gres)
+    return Placement(threads, gpus, hardware.slurm_partition, hardware.slurm_gres)
+
+
 @dataclass(frozen=True)
 class Variant:
     """`image_size` is None for the model's own. `batch_size` is no part of a run's key: only throughput varies it."""
@@ -41,9 +46,7 @@ class Variant:
         return [on_cluster or device_name(hardware.device), self.format.backend.versions()]
 
     def placement(self, threads: int) -> Placement:
-        hardware = self.hardware
-        gpus = int(hardware.device == "cuda" and not hardware.slurm_gres)
-        return Placement(threads, gpus, hardware.slurm_partition, hardware.slurm_gres)
+        return placement_on(self.hardware, threads)
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,17 @@ class AuditCounts(Struct, frozen=True):
     fault_files: dict[str, list[str]] = {}
 
 
+class ProductionFacts(Struct, frozen=True):
+    """`images` were drawn from `frames`. `gaps` and `shifts` are a `Coverage`'s, or `failure` says why not."""
+
+    images: int = 0
+    frames: int = 0
+    gaps: list[str] = []
+    shifts: list[str] = []
+    notes: list[str] = []
+    failure: str | None = None
+
+
 class DatasetFacts(Struct, frozen=True, omit_defaults=True):
     """`images` and `groups` count the scored split. A dataset that could not be read has only the first three."""
 
@@ -45,6 +56,9 @@ class DatasetFacts(Struct, frozen=True, omit_defaults=True):
     ignored_classes: list[str] = []
     is_federated: bool = False
     metadata: list[str] = []
+    folds: int = 0
+    scenes: str | None = None
+    production: ProductionFacts | None = None
 
     def describe(self, name: str) -> str:
         if not self.images:
@@ -53,7 +67,8 @@ class DatasetFacts(Struct, frozen=True, omit_defaults=True):
         if self.where:
             kept = ", and ".join(f"{column} is {' or '.join(values)}" for column, values in self.where.items())
             scored = f"{'those' if self.split == 'all' else scored} where {kept}"
-        sentences = [f"{name}: {self.images:,} images in {self.groups:,} groups, {scored}."]
+        folds = f" and {self.folds} folds" if self.folds else ""
+        sentences = [f"{name}: {self.images:,} images in {self.groups:,} groups{folds}, {scored}."]
         if self.score_classes:
             sentences.append(f"Scored classes: {examples(self.score_classes, CLASSES_NAMED)}.")
         if self.ignored_classes:

@@ -12,7 +12,7 @@ from detbench.report.rows import Run, VerdictRow
 from detbench.report.run_key import varying
 from detbench.report.speeds import Speeds, speeds_by_hardware
 from detbench.report.tables import Tables
-from detbench.report.wording import map_in_words, millis, points_with_interval, times_as_long
+from detbench.report.wording import map_in_words, millis, points_with_interval, production_map, times_as_long
 
 MOST_LOSERS = 20
 BUILT_IN = ("measured", *CHECKS)
@@ -86,6 +86,8 @@ class _Adviser:
             else:
                 why = "the most accurate run that passes"
             figures = f"Its mAP is {map_in_words(run)}. Its p95 is {millis(run.total_p95_ms)} ms."
+            if run.production_map is not None:
+                figures += f" On production's mix, expect an mAP of {production_map(run)}."
             return f"Ship {name}{self._conditions(run)}. It is {why}. {figures}"
         if run.verdict == "pass":
             return f"Ship none yet. {name} passes{self._conditions(run)}, but it was not timed."
@@ -121,7 +123,7 @@ class _Adviser:
         own = [run for run in self._runs if run.key.hardware == hardware]
         nearest = min(own, key=lambda run: _distance_from_passing(run, self._rows[run.key]))
         run = next((run for run in own if run.recommended), nearest)
-        rows = [row for row in self._rows[run.key] if row.requirement not in BUILT_IN]
+        rows = [row for row in self._rows[run.key] if row.requirement not in BUILT_IN or row.verdict == "unsure"]
         losers = list(self._losers(run, differences))
         if len(losers) > MOST_LOSERS:
             losers[MOST_LOSERS:] = [f"The table `verdicts` gives the reasons for {len(losers) - MOST_LOSERS} more."]

@@ -9,19 +9,23 @@ from detbench.base.exits import stopping_on_error
 from detbench.data.dataset import Dataset
 from detbench.data.splitting.export_split import TABLE
 from detbench.data.splitting.split_memory import MEMORY, MEMORY_COPY, copy_memory
+from detbench.data.steps import FIND_SCENES
 from detbench.report.about import About
 from detbench.report.dataset_rows import add_dataset
 from detbench.report.heats import add_heats
 from detbench.report.judging.judge import judge
-from detbench.report.manifest import Manifest
+from detbench.report.manifest import Manifest, PlannedDataset
 from detbench.report.outcomes import Jobs, shortfall
 from detbench.report.pictures import add_pictures
 from detbench.report.relations import relate
-from detbench.report.results import results_folder, split_link, split_table
+from detbench.report.results import results_folder, scene_table, split_link, split_table
 from detbench.report.run_rows import add_run
+from detbench.report.scene_sheets import scene_strips, write_scene_table
 from detbench.report.store import Results
 from detbench.storage.documents import decode_json, read_text
 from detbench.storage.files import replacing
+
+SCENES_SHOWN = 30
 
 
 def _load(folder: str | None, jobs: Jobs) -> Dataset | None:
@@ -43,6 +47,16 @@ def _publish_splits(manifest: Manifest, folder: Path) -> None:
                 with replacing(folder / table) as partial:
                     shutil.copyfile(Path(planned.exported, TABLE), partial)
     copy_memory(MEMORY, MEMORY_COPY, overwrite=True)
+
+
+def _publish_scenes(results: Results, planned: PlannedDataset, data: Dataset, manifest: Manifest, folder: Path) -> None:
+    if not planned.scenes:
+        return
+    scenes, table = FIND_SCENES.read(planned.scenes), scene_table(planned.name)
+    results.pictures += scene_strips(planned.name, data, scenes, SCENES_SHOWN)
+    if table not in manifest.inputs_in_results:
+        with results_folder(folder).writing([table]):
+            write_scene_table(folder / table, data, scenes)
 
 
 def _about(manifest: Manifest) -> About:
@@ -67,6 +81,7 @@ def compare(manifest: Manifest, folder: Path) -> None:
     for planned, data in datasets:
         if data:
             add_pictures(results, planned.name, data, _load(planned.edge_cases, jobs), by_key)
+            _publish_scenes(results, planned, data, manifest, folder)
     _publish_splits(manifest, folder)
     results.save(folder)
 

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from detbench.data.dataset import Dataset
 from detbench.data.images.image_table import read_images
 from detbench.data.splitting.split_memory import Exports, exports_file, recall
@@ -9,6 +11,7 @@ from detbench.data.steps import Audit
 from detbench.report.about import AuditCounts, DatasetFacts
 from detbench.report.manifest import PlannedDataset
 from detbench.report.outcomes import Jobs, shortfall
+from detbench.report.production_rows import add_production
 from detbench.report.rows import LeakageRow, LeakedPairRow, SplitRow
 from detbench.report.store import Results
 from detbench.scoring.steps import LEAKAGE_GAP
@@ -63,6 +66,8 @@ def _facts(planned: PlannedDataset, data: Dataset | None, jobs: Jobs) -> Dataset
         ignored_classes=data.info.ignored_classes,
         is_federated=bool(scored.federated),
         metadata=list(scored.metadata),
+        folds=data.fold_count,
+        scenes=data.info.audit.scenes.describe() if data.info.audit.scenes else None,
     )
 
 
@@ -79,7 +84,10 @@ def add_dataset(results: Results, planned: PlannedDataset, data: Dataset | None,
     results.about.datasets[name] = _facts(planned, data, jobs)
     if data is None:
         return
-    results.splits += [SplitRow(name, image.file, image.group, image.split) for image in data.images]
+    if planned.production:
+        production = add_production(results, name, planned.production, jobs)
+        results.about.datasets[name] = replace(results.about.datasets[name], production=production)
+    results.splits += [SplitRow(name, image.file, image.group, image.listed_split) for image in data.images]
     results.leaked_pairs += [
         LeakedPairRow(name, pair.file, pair.split, pair.other_file, pair.other_split, pair.similarity, pair.exact)
         for pair in data.info.audit.pairs

@@ -17,8 +17,9 @@ from detbench.report.rows import Run
 from detbench.report.run_key import varying
 from detbench.report.speeds import Speeds, Timed, speeds_by_hardware
 from detbench.report.store import Results
-from detbench.report.wording import interval, period, points
+from detbench.report.wording import interval, period, points, production_map
 from detbench.scoring.results import RunWarning, is_near_zero
+from detbench.scoring.uncertainty import FEWEST_GROUPS
 
 # Most serious first. Any other kind of warning follows these.
 ORDER = (
@@ -36,6 +37,7 @@ ORDER = (
     "timing",
 )
 MOST_OF_A_KIND = 6
+FEW_GROUPS = 10
 Keyed = TypeVar("Keyed", Run, Timed)
 
 
@@ -111,6 +113,38 @@ class Findings:
                 f"{points(row.map_grouped)} on a split by group: a leakage gap of {points(row.gap)} ({doubt})."
             )
 
+    def _best_of_each_model(self) -> list[Run]:
+        scored = [run for run in self.runs if run.kind == "model" and run.map is not None]
+        return [run for run in scored if run is next(other for other in scored if other.key.model == run.key.model)]
+
+    def fold_sentences(self) -> Iterator[str]:
+        for run in self._best_of_each_model()[:MOST_OF_A_KIND]:
+            if run.fold_map_sd is not None:
+                yield (
+                    f"{self.name(run)} scores {interval(run.fold_map_min, run.fold_map_max)} on single folds, "
+                    f"with a standard deviation of {points(run.fold_map_sd)}."
+                )
+
+    def production_sentences(self) -> Iterator[str]:
+        if not (production := self.facts.production):
+            return
+        if production.failure:
+            yield f"Production was not compared with the test set: {production.failure}"
+            return
+        sample = f"{production.images:,}" + f" of {production.frames:,}" * (production.frames > production.images)
+        if production.gaps:
+            yield f"The test set does not cover production ({sample} images), so no mAP is given for it."
+        else:
+            likeness = "in another mix" if production.shifts else "and no share clearly differs"
+            yield f"The test set covers production ({sample} images), {likeness}."
+        yield from (f"{text[0].upper()}{text[1:]}." for text in [*production.gaps, *production.shifts])
+        figures = [
+            f"{self.name(run)} {production_map(run)}" for run in self._best_of_each_model() if production_map(run)
+        ]
+        if figures and production.shifts:
+            yield f"mAP to expect on production's mix: {examples(figures, MOST_OF_A_KIND)}."
+        yield from production.notes
+
     def _own_warnings(self, run: Run, hard: Container[str]) -> Iterator[RunWarning]:
         """A subgroup that is hard for every model is said to be so once, and not of each run."""
         rows = self._results.subgroups.get(run.key, ())
@@ -174,6 +208,9 @@ class Findings:
         for hardware, speeds in self.speeds.items():
             if len(speeds.runs) > 1 and not speeds.is_head_to_head:
                 yield f"Runs on {hardware} were not all timed head to head, so close latencies may swap on another try."
+        groups, whole = self.facts.groups, self.facts.audit.groups if self.facts.audit else 0
+        if FEWEST_GROUPS <= groups < FEW_GROUPS <= whole and self.facts.split != "all":
+            yield f"Only {groups} of {whole:,} groups are scored, so intervals are wide. Try `split: {{folds: 5}}`."
         if self.facts.split_without_groups:
             yield "The split keeps only near-duplicates together, so frames of one clip may cross it. Set `group_by`."
         if (audit := self.facts.audit) and (found := describe_faults(audit.faults, audit.fault_files)):

@@ -46,7 +46,10 @@ class PlannedLoad(Record, frozen=True):
 
 
 class PlannedRun(Record, frozen=True):
-    """`detections` are its shards, and `classes` renames their classes. A run that is `skipped` has no jobs."""
+    """`detections` are its shards, and `classes` renames their classes. A run that is `skipped` has no jobs.
+
+    With a `fold`, its `artifact` made the detections of that fold alone.
+    """
 
     key: RunKey
     kind: Literal["model", "baseline"]
@@ -63,6 +66,13 @@ class PlannedRun(Record, frozen=True):
     thresholds: str | None = None
     artifact: str | None = None
     device: str = "cpu"
+    fold: int = 0
+    production: str | None = None
+
+
+class PlannedProduction(Record, frozen=True):
+    sample: str
+    coverage: str
 
 
 class PlannedDataset(Record, frozen=True):
@@ -78,6 +88,8 @@ class PlannedDataset(Record, frozen=True):
     leakage: dict[str, str]
     has_score_classes: bool = False
     calibration: str | None = None
+    scenes: str | None = None
+    production: PlannedProduction | None = None
 
 
 class Manifest(Record, frozen=True):

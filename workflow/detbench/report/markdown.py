@@ -10,13 +10,19 @@ from detbench.report.markup import bullets, plain, table
 from detbench.report.rows import Run
 from detbench.report.run_key import AXES, FIRST_FIELDS
 from detbench.report.tables import Tables
-from detbench.report.wording import expected_map, millis, points
+from detbench.report.wording import expected_map, interval, millis, points, production_map
 from detbench.storage.files import replacing
 
-HEAD_TO_HEAD = "head to head ms"
+HEAD_TO_HEAD, FOLDS, PRODUCTION = ONLY_IF_MEASURED = (
+    "head to head ms",
+    "on single folds",
+    "expect in production (95%)",
+)
 FIGURES: dict[str, Callable[[Run], str | None]] = {
     "mAP on these images": lambda run: points(run.map) or run.status,
     "expect on many more (95%)": expected_map,
+    FOLDS: lambda run: interval(run.fold_map_min, run.fold_map_max),
+    PRODUCTION: production_map,
     "verdict": lambda run: run.verdict,
     "mAP50": lambda run: points(run.map50),
     "over baseline": lambda run: points(run.baseline_margin, "+"),
@@ -58,7 +64,7 @@ def write_markdown(path: Path, results: Tables, datasets: dict[str, DatasetFacts
         "",
     ]
     axes = [axis for axis in AXES if axis in FIRST_FIELDS or any(run.key.values([axis]) for run in runs)]
-    figures = [name for name in FIGURES if name != HEAD_TO_HEAD or results.head_to_head]
+    figures = [name for name in FIGURES if name not in ONLY_IF_MEASURED or any(map(FIGURES[name], runs))]
     headers = ["rank", "model", *axes, *figures]
     for name, facts in datasets.items():
         lines += [f"## {plain(name)}", "", f"Dataset {plain(facts.describe(name))}", "", *verdict_lines(results, name)]

@@ -17,7 +17,7 @@ from detbench.report.terminal import summarise
 from detbench.storage.files import replacing
 
 TEMPLATES = Path(__file__).parent / "templates"
-NOT_SHOWN = ("timing_samples", "resamples", "splits", "head_to_head", "part_resamples")
+NOT_SHOWN = ("timing_samples", "resamples", "splits", "head_to_head", "part_resamples", "production_images")
 
 
 def render(results: Results) -> str:
@@ -30,6 +30,7 @@ def render(results: Results) -> str:
                 "description": facts.describe(name),
                 "findings": findings,
                 "load": load_section(results, name),
+                "coverage": [row for row in results.coverage if row.dataset == name],
                 "data": dataset_data(results, name, findings),
             }
         )

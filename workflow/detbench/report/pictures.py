@@ -21,7 +21,7 @@ MOST_MODELS, WORST_IMAGES, LEAKED_PAIRS, EDGE_CASES = 5, 6, 4, 40
 Titles = dict[RunKey, str]
 
 
-def _picture(dataset: str, section: str, image: ImageRow, caption: str, panels: list[Panel]) -> PictureRow:
+def picture(dataset: str, section: str, image: ImageRow, caption: str, panels: list[Panel]) -> PictureRow:
     pixels = read_image(image.path)
     scale = min(1, LONGEST_SIDE / max(pixels.shape))
     size = [max(1, round(side * scale)) for side in (image.width, image.height)]
@@ -48,9 +48,9 @@ def _best_run_of_each_model(results: Results, name: str) -> Titles:
 def _leaked_pairs(name: str, data: Dataset) -> Iterator[PictureRow]:
     images = {image.file: image for image in data.images}
     for pair in data.info.audit.pairs[:LEAKED_PAIRS]:
-        yield _picture(name, "leak", images[pair.file], pair.split, [])
+        yield picture(name, "leak", images[pair.file], pair.split, [])
         caption = f"{pair.other_split}, similarity {pair.similarity:.2f}"
-        yield _picture(name, "leak", images[pair.other_file], caption, [])
+        yield picture(name, "leak", images[pair.other_file], caption, [])
 
 
 def _worst_images(
@@ -70,7 +70,7 @@ def _worst_images(
         boxes[title] = boxes_by_image(confident, len(files), data.class_names)
     for place, file in enumerate(files):
         panels = [_labels(data, index[file]), *(Panel(title, own[place]) for title, own in boxes.items())]
-        yield _picture(name, "worst", data.images[index[file]], "", panels)
+        yield picture(name, "worst", data.images[index[file]], "", panels)
 
 
 def _edge_cases(results: Results, name: str, edge_cases: Dataset, titles: Titles) -> Iterator[PictureRow]:
@@ -78,7 +78,7 @@ def _edge_cases(results: Results, name: str, edge_cases: Dataset, titles: Titles
     for place, image in enumerate(edge_cases.images[:EDGE_CASES]):
         panels = [_labels(edge_cases, place)] if len(edge_cases.truth) else []
         panels += [Panel(title, boxes[image.file]) for title, boxes in seen.items() if image.file in boxes]
-        yield _picture(name, "edge", image, "", panels)
+        yield picture(name, "edge", image, "", panels)
 
 
 def add_pictures(

@@ -8,7 +8,7 @@ from detbench.report.tables import TABLES
 from detbench.storage.ownership import OwnedFolder
 
 SUMMARY, PAGE = "summary.txt", "report.html"
-SPLITS_FOLDER = "splits"
+SPLITS_FOLDER, SCENES_FOLDER = "splits", "scenes"
 TABLE_FILES = (*(f"{name}.parquet" for name in TABLES), "comparison.csv", "comparison.md")
 RESULT_FILES = (*TABLE_FILES, PAGE, SUMMARY)
 # What only detbench writes into each file, for folders that have no marker.
@@ -21,8 +21,16 @@ SIGNATURES = {
 }
 
 
+def _file_name(dataset: str) -> str:
+    return quote(dataset, safe=" ").replace("..", "%2E%2E")
+
+
 def split_link(dataset: str) -> str:
-    return f"{SPLITS_FOLDER}/{quote(dataset, safe=' ').replace('..', '%2E%2E')}"
+    return f"{SPLITS_FOLDER}/{_file_name(dataset)}"
+
+
+def scene_table(dataset: str) -> str:
+    return f"{SCENES_FOLDER}/{_file_name(dataset)}.csv"
 
 
 def split_table(dataset: str) -> str:

@@ -120,6 +120,15 @@ class Run(Struct, forbid_unknown_fields=True, kw_only=True):
     """`pass`, `unsure` or `fail`: the worst of its [verdicts](verdicts.md); null for a baseline"""
     recommended: bool | None = None
     """true for at most one run of a dataset and hardware entry"""
+    fold_map_min: float | None = None
+    fold_map_max: float | None = None
+    fold_map_sd: float | None = None
+    """the spread of its mAP over the [folds](training.md#folds)"""
+    production_map: float | None = None
+    production_map_corrected: float | None = None
+    production_map_low: float | None = None
+    production_map_high: float | None = None
+    """as `map` and `map_corrected`, [weighted to production's mix](production.md); null where that is not covered"""
 
     def warning(self, kind: str) -> str | None:
         """The text of its first warning of that kind."""
@@ -252,6 +261,47 @@ class LeakedPairRow(DatasetRow, frozen=True):
     @property
     def subject(self) -> str:
         return self.file
+
+
+class CoverageRow(DatasetRow, frozen=True):
+    """One row for each dataset with `production`, and each condition."""
+
+    condition: str
+    attribute: str
+    value: str
+    """such as `lighting: dark`, and its two parts"""
+
+    production_share: float
+    scored_share: float
+    production_images: int
+    scored_images: int
+
+    differs: bool
+    """by more than chance"""
+    covered: bool
+    """false where too few scored images have it to stand for its share of production"""
+
+    @property
+    def subject(self) -> str:
+        return "coverage"
+
+
+class ProductionImageRow(DatasetRow, frozen=True):
+    """One row for each dataset and sampled production image."""
+
+    file: str
+    """a video's frame is `FILE#frame=N`"""
+    nearest_file: str
+    similarity: float
+    """the scored image that it is most like"""
+    cluster: str
+
+    label_rank: int | None
+    """from 1, for those most worth labelling"""
+
+    @property
+    def subject(self) -> str:
+        return "coverage"
 
 
 class Panel(Record, frozen=True):

@@ -1,9 +1,11 @@
 """Gathers one run's rows of every table from its jobs' folders."""
 
 import json
+import statistics
 
 import msgspec
 import numpy as np
+from msgspec.structs import astuple
 
 from detbench.data.conditions.corruption_names import COCO_C
 from detbench.measure.steps import PREDICT, TIME
@@ -18,7 +20,7 @@ from detbench.report.rows import RobustnessRow, Run
 from detbench.report.store import Results
 from detbench.report.wording import points
 from detbench.scoring.results import ResamplesRow, Score
-from detbench.scoring.steps import CHOOSE_THRESHOLDS, SCORE, SCORE_CORRUPTION, SCORE_EDGE_CASES
+from detbench.scoring.steps import CHOOSE_THRESHOLDS, SCORE, SCORE_CORRUPTION, SCORE_EDGE_CASES, SCORE_PRODUCTION
 from detbench.scoring.uncertainty import half_width
 
 KEPT_OF_FP32 = 0.99
@@ -82,6 +84,9 @@ def _add_score(results: Results, run: Run, score: Score) -> None:
     results.part_resamples[run.key] = score.part_resamples
     if score.resamples:
         results.resamples[run.key] = [score.resamples]
+    results.folds[run.key] = score.folds
+    if len(by_fold := [row.map for row in score.folds if row.map is not None]) > 1:
+        run.fold_map_min, run.fold_map_max, run.fold_map_sd = min(by_fold), max(by_fold), statistics.stdev(by_fold)
 
 
 def _set_fp32_difference(run: Run, own: Score, full: Score) -> None:
@@ -165,6 +170,11 @@ def add_run(results: Results, planned: PlannedRun, jobs: Jobs) -> None:
     if planned.thresholds and _has_extra(run, planned.thresholds, "what its thresholds give", jobs):
         chosen = {row.class_name: row for row in CHOOSE_THRESHOLDS.read(planned.thresholds).classes}
         results.thresholds[key] = [chosen.get(row.class_name, row) for row in score.thresholds]
+    is_compared = dataset.production and not dataset.production.failure
+    if is_compared and planned.production and _has_extra(run, planned.production, "its mAP on production's mix", jobs):
+        weighted = SCORE_PRODUCTION.read(planned.production)
+        run.production_map = weighted.map
+        run.production_map_corrected, run.production_map_low, run.production_map_high = astuple(weighted.interval)
     if planned.edge_cases and _has_extra(run, planned.edge_cases, "its result on the edge cases", jobs):
         results.edge_cases[key] = SCORE_EDGE_CASES.read(planned.edge_cases).images
     corrupted = [item for item in planned.robustness if _has_extra(run, item.score, f"its mAP under {item.name}", jobs)]

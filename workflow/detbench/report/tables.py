@@ -12,10 +12,12 @@ from msgspec import Struct
 
 from detbench.measure.load.steps import CameraRow, ThroughputRow
 from detbench.report.rows import (
+    CoverageRow,
     LeakageRow,
     LeakedPairRow,
     PaceRow,
     PictureRow,
+    ProductionImageRow,
     RobustnessRow,
     Run,
     RunPairRow,
@@ -29,6 +31,7 @@ from detbench.scoring.results import (
     ConfusionRow,
     EdgeCaseRow,
     ErrorRow,
+    FoldRow,
     MistakesRow,
     PartResamplesRow,
     ResamplesRow,
@@ -65,6 +68,9 @@ class Tables:
     verdicts: dict[RunKey, list[VerdictRow]] = field(default_factory=dict)
     thresholds: dict[RunKey, list[ThresholdRow]] = field(default_factory=dict)
     part_resamples: Annotated[dict[RunKey, list[PartResamplesRow]], ID_ONLY] = field(default_factory=dict)
+    folds: dict[RunKey, list[FoldRow]] = field(default_factory=dict)
+    coverage: list[CoverageRow] = field(default_factory=list)
+    production_images: list[ProductionImageRow] = field(default_factory=list)
 
 
 class Table(NamedTuple):

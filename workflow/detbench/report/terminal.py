@@ -68,7 +68,8 @@ def summarise(results: Results, page: Path) -> str:
         parts += ["\n", _comparison(findings)]
         parts += [paragraph(sentence) for sentence in findings.when_timed()]
         parts += [paragraph(f"{item.hardware}: {text}", "* ") for item in findings.fronts() for text in item.sentences]
-        parts += [paragraph(sentence, "- ") for sentence in findings.leakage_sentences()]
+        measured = [*findings.fold_sentences(), *findings.leakage_sentences(), *findings.production_sentences()]
+        parts += [paragraph(sentence, "- ") for sentence in measured]
         parts += [paragraph(sentence, "! ") for sentence in findings.worries()]
         parts += _under_load(load) if (load := load_section(results, name)) else []
         parts += _verdict(findings)

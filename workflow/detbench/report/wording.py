@@ -48,6 +48,12 @@ def expected_map(run: "Run") -> str:
     return points_with_interval(run.map_corrected, run.map_low, run.map_high)
 
 
+def production_map(run: "Run") -> str:
+    """The figure to expect where there is one, as in `expected_map`."""
+    interval = run.production_map_corrected, run.production_map_low, run.production_map_high
+    return points_with_interval(*interval) or points(run.production_map)
+
+
 def map_in_words(run: "Run") -> str:
     here = f"{points(run.map)} on these {run.images or 0:,} images"
     return f"{here}; expect {expected_map(run)} on many more" if expected_map(run) else f"{here}, with no interval"

@@ -41,6 +41,13 @@ def _exported_for_training(dataset: Dataset, exports: Exports) -> tuple[Mask, Ma
     )
 
 
+def _in_several_folds(dataset: Dataset) -> Mask:
+    """Only a split's file can part a group so."""
+    groups, folds = dataset.group_numbers, dataset.folds
+    pairs = np.unique(np.column_stack([groups, folds])[folds > 0], axis=0)
+    return np.bincount(pairs[:, 0], minlength=groups.max() + 1)[groups] > 1
+
+
 def leak_warning(dataset: Dataset, trained_on: str | None, exports: Exports | None = None) -> tuple[str, str] | None:
     """A warning's kind and text. `trained_on` is the config's, or `split` for what the workflow itself fitted."""
     splits, given = np.array(dataset.splits), np.array([image.in_given_train for image in dataset.images])
@@ -51,6 +58,7 @@ def leak_warning(dataset: Dataset, trained_on: str | None, exports: Exports | No
             return None
         case "split" | None:
             seen, source = (splits == "train") | (given & as_given), "the training split"
+            near = _in_several_folds(dataset)
         case "given":
             if not given.any():
                 return "unknown_training", "`trained_on` is `given`, but the dataset has no training split of its own"

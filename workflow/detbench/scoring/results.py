@@ -132,6 +132,18 @@ class SubgroupRow(Record, frozen=True):
     """`map` over `map_expected`, with its interval"""
 
 
+class FoldRow(Record, frozen=True):
+    """One row for each run and fold."""
+
+    fold: int
+    images: int
+    groups: int
+    boxes: int
+
+    map: float | None
+    """on that fold alone, over the classes that it has"""
+
+
 class PairRow(Record, frozen=True, gc=False):
     """One row for each pair of runs on a dataset."""
 
@@ -227,6 +239,7 @@ class Score(Record, frozen=True):
     worst_images: list[MistakesRow]
     thresholds: list[ThresholdRow]
     part_resamples: list[PartResamplesRow]
+    folds: list[FoldRow] = []
 
 
 class Thresholds(Record, frozen=True):
@@ -237,6 +250,13 @@ class CorruptionScore(Record, frozen=True):
     map: float | None
     interval: Interval
     resamples: ResamplesRow | None
+
+
+class Reweighted(Record, frozen=True):
+    """There is no `map` where the scored images do not cover production."""
+
+    map: float | None = None
+    interval: Interval = Interval()
 
 
 class EdgeCases(Record, frozen=True):

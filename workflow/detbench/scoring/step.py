@@ -24,11 +24,11 @@ from detbench.scoring.exposure import leak_warning
 from detbench.scoring.goals import Goal
 from detbench.scoring.intervals import Resampling, interval_of, resamples_of
 from detbench.scoring.loading import match_run, match_val, matcher_of, merging_iou
-from detbench.scoring.matching import Matcher
+from detbench.scoring.matching import Matcher, Matches
 from detbench.scoring.metrics import average_recall, coco_figures, mean_ap, mean_present, precision_curves
 from detbench.scoring.operating_point import at_threshold, choose_threshold, per_class_rates, worst_images
 from detbench.scoring.part_resamples import of_classes
-from detbench.scoring.results import ClassRow, PartResamplesRow, RunWarning, Score, SubgroupRow, is_near_zero
+from detbench.scoring.results import ClassRow, FoldRow, PartResamplesRow, RunWarning, Score, SubgroupRow, is_near_zero
 from detbench.scoring.steps import REFEEDING, Resamples, ScoreSettings
 from detbench.scoring.subgroups import Subgroups, worst_subgroup
 from detbench.scoring.uncertainty import FEWEST_GROUPS
@@ -37,7 +37,7 @@ CLEAR_OF_ZERO = 0.1
 MAP_THE_CLASSES = "map names with `classes`, or narrow `score_classes`"
 TOO_FEW_GROUPS = (
     f"fewer than {FEWEST_GROUPS} scored groups hold boxes, so there is no interval and ranks may be chance: "
-    "give the scored split a larger share, or use smaller groups"
+    "score every group with `split: {folds: 5}`, or use smaller groups"
 )
 
 
@@ -77,6 +77,14 @@ def _class_rows(sample: Sample, names: list[str], conf: float) -> list[ClassRow]
         )
         for name, boxes, recall, curves, rates, found in zip(names, matches.boxes.tolist(), ar, *figures, strict=True)
     ]
+
+
+def _fold_rows(data: Dataset, matches: Matches) -> list[FoldRow]:
+    folds, groups, rows = data.folds, data.group_numbers, []
+    for fold in np.unique(folds[folds > 0]).tolist():
+        own, members = matches.on_images(folds == fold), groups[folds == fold]
+        rows.append(FoldRow(fold, len(members), len(np.unique(members)), len(own.truth_label), mean_ap(own)))
+    return rows
 
 
 def _load(data: Dataset, detections: list[Path], settings: ScoreSettings) -> tuple[Loaded, Evidence]:
@@ -148,8 +156,9 @@ def run(
                 better_way = importlib.import_module(REFEEDING).better_way(model, data, settings.classes)
         if diagnosis := diagnose(evidence, figures.map, better_split, better_way):
             warnings = {diagnosis.kind: diagnosis.text, **warnings}
-    if leak := leak_warning(whole, settings.trained_on, _exports(settings.exports)):
-        warnings[leak[0]] = leak[1]
+    for seen in ["split"] * settings.is_fitted + [settings.trained_on]:
+        if leak := leak_warning(whole, seen, _exports(settings.exports)):
+            warnings[leak[0]] = leak[1]
     scored = Sample(matches, data.group_numbers)
     val = match_val(whole, detections, settings.classes, settings.max_detections)
     goals = dict.fromkeys(range(classes) if settings.made_by != "baseline" else (), Goal(settings.min_precision))
@@ -176,4 +185,5 @@ def run(
         worst_images=worst_images(matches, conf, data.files),
         thresholds=class_thresholds(scored, val, data.class_names, goals, conf, resamples.seed),
         part_resamples=part_resamples,
+        folds=_fold_rows(data, matches),
     )

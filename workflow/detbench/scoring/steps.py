@@ -7,7 +7,7 @@ from detbench.jobs.steps import Step
 from detbench.models.steps import Provenance
 from detbench.scoring.goals import Goal
 from detbench.scoring.predictions.form import Form
-from detbench.scoring.results import CorruptionScore, EdgeCases, LeakageGap, Score, Thresholds
+from detbench.scoring.results import CorruptionScore, EdgeCases, LeakageGap, Reweighted, Score, Thresholds
 
 # Loaded by name, as it brings the runtimes, which only the score of a model may need.
 REFEEDING = "detbench.scoring.recipes.refeeding"
@@ -30,8 +30,9 @@ class ReadPredictionsSettings(Record, frozen=True):
 class ScoreSettings(Record, frozen=True):
     """`classes`, here and below, renames the detections' classes, many to one.
 
-    `trained_on` is the config's, or `split` for what the workflow itself fitted. `exports` is the record of
-    exported splits, for `trained_on: exported`. `made_by` decides what a diagnosis tries; a baseline gets none.
+    `trained_on` is the config's, or `split` for a baseline. One that `is_fitted` has also seen what the workflow
+    trained it on. `exports` is the record of exported splits, for `trained_on: exported`. `made_by` decides what a
+    diagnosis tries; a baseline gets none.
     """
 
     classes: dict[str, str]
@@ -43,6 +44,19 @@ class ScoreSettings(Record, frozen=True):
     engine: str = "fast"
     exports: str | None = None
     made_by: MadeBy = "model"
+    is_fitted: bool = False
+
+
+class JoinSettings(Record, frozen=True):
+    """`folds` has that of each shard."""
+
+    folds: list[int]
+
+
+class ProductionSettings(Record, frozen=True):
+    classes: dict[str, str]
+    max_detections: int
+    resamples: Resamples
 
 
 class ThresholdSettings(Record, frozen=True):
@@ -77,8 +91,10 @@ class LeakageSettings(Record, frozen=True):
 
 
 READ_PREDICTIONS = Step("read_predictions", "detbench.scoring.predictions.step", ReadPredictionsSettings, Provenance)
+JOIN_FOLDS = Step("join_folds", "detbench.scoring.fold_scales", JoinSettings, Provenance)
 SCORE = Step("score", "detbench.scoring.step", ScoreSettings, Score)
 CHOOSE_THRESHOLDS = Step("choose_thresholds", "detbench.scoring.threshold_step", ThresholdSettings, Thresholds)
 SCORE_CORRUPTION = Step("score_corruption", "detbench.scoring.robustness", CorruptionSettings, CorruptionScore)
 SCORE_EDGE_CASES = Step("score_edge_cases", "detbench.scoring.edge_cases", EdgeCaseSettings, EdgeCases)
+SCORE_PRODUCTION = Step("score_production", "detbench.scoring.reweighted", ProductionSettings, Reweighted)
 LEAKAGE_GAP = Step("leakage_gap", "detbench.scoring.leakage", LeakageSettings, LeakageGap)

@@ -7,9 +7,9 @@ from scipy.special import stdtrit
 FEWEST_GROUPS = 3
 
 
-def effective_groups(group_of_box: NDArray[np.intp]) -> float:
+def effective_groups(group_of_box: NDArray[np.intp], weights: NDArray | None = None) -> float:
     """How many equal groups hold as much information as these unequal ones (Kish)."""
-    sizes = np.bincount(group_of_box).astype(np.float64)
+    sizes = np.bincount(group_of_box, weights).astype(np.float64)
     return float(sizes.sum() ** 2 / (sizes**2).sum()) if sizes.any() else 0.0
 
 

@@ -18,7 +18,8 @@ from detbench.storage.documents import decode_json, read_text
 class Measured:
     """`files` are the artifact and its companions, with the hashes that they were written with.
 
-    `renaming` is that of the model's classes, and `detections` are the shards that were scored on `dataset`.
+    `renaming` is that of the model's classes, and `detections` are the shards that were scored on `dataset`. With a
+    `fold`, the artifact made only those on that fold.
     """
 
     card: Card
@@ -29,6 +30,7 @@ class Measured:
     renaming: dict[str, str]
     detections: list[Path]
     dataset: Path
+    fold: int = 0
 
 
 def find_measured(directory: Path, run: Run) -> Measured:
@@ -53,5 +55,13 @@ def find_measured(directory: Path, run: Run) -> Measured:
     files = {folder / name: sha256 for name, sha256 in written.items() if name.startswith(f"{stem}.")}
     dataset = next(item.prepared for item in manifest.datasets if item.name == run.key.dataset)
     return Measured(
-        card, Format.parse(run.key.format), planned.device, limits, files, planned.classes, shards, directory / dataset
+        card,
+        Format.parse(run.key.format),
+        planned.device,
+        limits,
+        files,
+        planned.classes,
+        shards,
+        directory / dataset,
+        planned.fold,
     )

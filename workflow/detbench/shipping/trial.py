@@ -55,13 +55,14 @@ def _obstacle(measured: Measured, images: list[ImageRow]) -> str | None:
         return f"{measured.format.backend.title} is not installed here"
     if measured.device != "cpu" and not device_name(measured.device):
         return "this machine has no GPU"
-    return None if all(os.path.isfile(image.path) for image in images) else "the scored images are not here"
+    return None if images and all(os.path.isfile(image.path) for image in images) else "the scored images are not here"
 
 
 def try_script(folder: Path, measured: Measured) -> str:
     """What was found, as a sentence. A script that finds other boxes is an error."""
     data = Dataset.load(measured.dataset).scored()
-    images = data.images[:: -(-len(data.images) // IMAGES)]
+    own_images = [image for image in data.images if measured.fold in (0, image.fold)]
+    images = own_images[:: max(1, -(-len(own_images) // IMAGES))]
     if obstacle := _obstacle(measured, images):
         return f"{SCRIPT} was not tried, as {obstacle}."
     stored = load_run(measured.detections, measured.renaming, [image.file for image in images], data.class_names).found

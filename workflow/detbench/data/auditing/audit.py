@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from detbench.data.auditing.duplicates import Duplicates
 from detbench.data.auditing.faults import FAULTS, FILES_NAMED
 from detbench.data.images.rows import ImageRow
-from detbench.data.steps import Audit, CrossingGroup, LeakedPair
+from detbench.data.steps import Audit, CrossingGroup, LeakedPair, Scenes
 
 HELD_OUT = ("val", "test")
 
@@ -55,6 +55,7 @@ def audit_split(
     boxes: int,
     faults: Counter[str],
     fault_files: dict[str, list[str]],
+    scenes: Scenes | None = None,
 ) -> Audit:
     """`keys` holds each `group_by` key's value for every image. Without any, sharing a group is unknown."""
     sharing, crossing = _shared_groups(images, keys)
@@ -73,4 +74,6 @@ def audit_split(
         pairs=pairs,
         faults={name: faults[name] + len(fault_files.get(name, ())) for name in FAULTS},
         fault_files={name: files[:FILES_NAMED] for name, files in fault_files.items() if files},
+        held_out_sharing_scene=_shared_groups(images, [scenes.names])[0] if scenes else None,
+        scenes=scenes.summary if scenes else None,
     )

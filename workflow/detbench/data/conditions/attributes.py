@@ -8,16 +8,18 @@ from numpy.typing import NDArray
 from detbench.base.progress import track
 from detbench.data.boxes import Truth, intersection
 from detbench.data.dataset import Dataset
+from detbench.data.images.rows import ImageRow
 from detbench.data.neighbours import find_neighbours
 from detbench.data.numbers import UnclearNumber, read_numbers
 
 DARK_BELOW, BRIGHT_FROM = 70, 160
 MOST_VALUES = 30
 COVERED_SHARE = 0.3
+SHARPNESS_NAMES = ["softest fifth", "middle", "sharpest fifth"]
 Values = list[str | None]
 
 
-def _binned(values: NDArray, cuts: list[float] | NDArray, names: list[str]) -> Values:
+def binned(values: NDArray, cuts: list[float] | NDArray, names: list[str]) -> Values:
     return [names[index] for index in np.searchsorted(cuts, values, side="right")]
 
 
@@ -28,8 +30,8 @@ def _thirds(values: Values) -> Values | None:
     except ValueError:
         return None
     low, high = np.quantile(numbers, [1 / 3, 2 / 3])
-    binned = iter(_binned(np.array(numbers), [low, high], [f"below {low:g}", f"{low:g} to {high:g}", f"from {high:g}"]))
-    return [next(binned) if value else None for value in values]
+    ranges = iter(binned(np.array(numbers), [low, high], [f"below {low:g}", f"{low:g} to {high:g}", f"from {high:g}"]))
+    return [next(ranges) if value else None for value in values]
 
 
 def unclear_columns(metadata: dict[str, Values]) -> Iterator[str]:
@@ -44,28 +46,34 @@ def unclear_columns(metadata: dict[str, Values]) -> Iterator[str]:
                 pass
 
 
+def as_conditions(values: Values) -> Values | None:
+    """A text column with more than `MOST_VALUES` values names things rather than conditions, and gives None."""
+    return values if len(set(values) - {None}) <= MOST_VALUES else _thirds(values)
+
+
+def lighting(images: list[ImageRow]) -> Values:
+    return binned(
+        np.array([image.brightness for image in images]), [DARK_BELOW, BRIGHT_FROM], ["dark", "normal", "bright"]
+    )
+
+
+def sharpness_cuts(images: list[ImageRow]) -> NDArray[np.float64]:
+    return np.quantile([image.sharpness for image in images], [0.2, 0.8])
+
+
 def image_attributes(dataset: Dataset) -> dict[str, Values]:
-    """A text column with more than `MOST_VALUES` values names things rather than conditions, and is left out."""
     sharpness = np.array([image.sharpness for image in dataset.images])
     objects = np.bincount(dataset.truth.image[dataset.truth.counted], minlength=len(dataset.images))
     measured = {
-        "lighting": _binned(
-            np.array([image.brightness for image in dataset.images]),
-            [DARK_BELOW, BRIGHT_FROM],
-            ["dark", "normal", "bright"],
-        ),
-        "sharpness": _binned(
-            sharpness, np.quantile(sharpness, [0.2, 0.8]), ["softest fifth", "middle", "sharpest fifth"]
-        ),
-        "crowding": _binned(objects, [4, 11], ["up to 3 objects", "4 to 10 objects", "over 10 objects"]),
+        "lighting": lighting(dataset.images),
+        "sharpness": binned(sharpness, sharpness_cuts(dataset.images), SHARPNESS_NAMES),
+        "crowding": binned(objects, [4, 11], ["up to 3 objects", "4 to 10 objects", "over 10 objects"]),
     }
     attributes = {
         f"{name} (measured)" if name in dataset.metadata else name: values for name, values in measured.items()
     }
     for name, values in dataset.metadata.items():
-        distinct = len(set(values) - {None})
-        usable = values if distinct <= MOST_VALUES else _thirds(values)
-        if usable and distinct > 1:
+        if len(set(values) - {None}) > 1 and (usable := as_conditions(values)):
             attributes[name] = usable
     return attributes
 

@@ -1,5 +1,6 @@
 """A dataset's checked images and their thumbnails, as `check_images` and `prepare_dataset` store them."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,7 +31,9 @@ def write_images(folder: Path, rows: Sequence[ImageRow]) -> None:
 
 
 def read_images(folder: Path) -> list[ImageRow]:
-    return msgspec.convert(read_table(folder / IMAGES).to_pylist(), list[ImageRow])
+    """A relative path is that of a file in the folder itself."""
+    rows, root = read_table(folder / IMAGES).to_pylist(), os.path.abspath(folder)
+    return msgspec.convert([row | {"path": os.path.join(root, row["path"])} for row in rows], list[ImageRow])
 
 
 def write_thumbnails(folder: Path, thumbnails: Sequence[bytes]) -> None:

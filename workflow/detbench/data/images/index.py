@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
-import numpy as np
 import PIL.Image
 from msgspec.structs import replace
 
@@ -15,9 +14,10 @@ from detbench.base.digests import file_sha256
 from detbench.base.errors import UserError, examples
 from detbench.base.progress import track
 from detbench.data.images.image_table import ImageIndex, write_images, write_thumbnails
-from detbench.data.images.pixels import Image, read_image
+from detbench.data.images.pixels import read_image
 from detbench.data.images.rows import ImageRow
 from detbench.data.images.selection import select_images
+from detbench.data.images.sharpness import sharpness
 from detbench.data.images.thumbnails import thumbnail
 from detbench.data.readers import READERS, format_of, survey
 from detbench.data.readers.cached_images import cache_folder
@@ -50,12 +50,6 @@ def _check_whole(path: str) -> None:
         image.load()
 
 
-def _sharpness(grey: Image) -> float:
-    """Smoothed first and taken relative to contrast, so that neither noise nor darkness counts for much."""
-    smooth = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 1)
-    return float(cv2.Laplacian(smooth, cv2.CV_32F).var() / (smooth.var() + 1))
-
-
 def _inspect(entry: Entry, given: bool) -> tuple[ImageRow, bytes] | str:
     """The image's row and thumbnail, or what is wrong with it."""
     try:
@@ -84,16 +78,20 @@ def _inspect(entry: Entry, given: bool) -> tuple[ImageRow, bytes] | str:
         label_file=entry.label_file,
         in_given_train=entry.in_given_train,
         brightness=float(small.mean()),
-        sharpness=_sharpness(small),
+        sharpness=sharpness(small),
     )
     return row, thumbnail(small).tobytes()
+
+
+def inspect_entries(entries: list[Entry], given: bool = False) -> list[tuple[ImageRow, bytes] | str]:
+    with _without_pillows_limit(), ThreadPoolExecutor(job_threads()) as pool:
+        return list(track(pool.map(lambda entry: _inspect(entry, given), entries), len(entries), "images"))
 
 
 def index_entries(source: Source, entries: list[Entry], given: bool) -> ImageIndex:
     if held := [entry for entry in entries if entry.held_in]:
         READERS[format_of(source)].obtain_images(source, held)
-    with _without_pillows_limit(), ThreadPoolExecutor(job_threads()) as pool:
-        results = list(track(pool.map(lambda entry: _inspect(entry, given), entries), len(entries), "images"))
+    results = inspect_entries(entries, given)
     if faults := [result for result in results if isinstance(result, str)]:
         raise UserError(
             f"{len(faults)} of {len(entries)} images cannot be used: {examples(faults)}. "

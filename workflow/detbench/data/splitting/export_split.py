@@ -1,88 +1,27 @@
-"""Step: write a dataset's split as COCO JSON, as a YOLO data.yaml and as a table, to train on elsewhere."""
+"""Step: write a dataset's split for a trainer elsewhere, and as a table."""
 
-import hashlib
 import time
 from pathlib import Path
 
-import numpy as np
-import yaml
-
-from detbench.data.boxes import to_corners
 from detbench.data.dataset import Dataset
+from detbench.data.folds import FOLD_NAMES
 from detbench.data.splitting.exports import as_placed, record_export
 from detbench.data.splitting.split_file import write_split_file
+from detbench.data.splitting.trainer_files import write_for_trainer
 from detbench.data.steps import ExportedSplit, ExportSplitSettings
 from detbench.jobs.receipts import depend_on
-from detbench.storage.files import write_json
 
 TABLE = "split.csv"
 
 
-def _flat_names(files: list[str]) -> list[str]:
-    """Base names, unless two images would then share a label file."""
-    paths = [Path(file) for file in files]
-    if len({path.stem.casefold() for path in paths}) == len(paths):
-        return [path.name for path in paths]
-    return [f"{hashlib.sha256(file.encode()).hexdigest()[:8]}_{Path(file).name}" for file in files]
-
-
-def _write_coco(path: Path, part: Dataset, names: list[str]) -> None:
-    truth = part.truth
-    rows = zip(
-        *(column.tolist() for column in (truth.image, truth.label, truth.box, truth.area, ~truth.counted)),
-        strict=True,
-    )
-    write_json(
-        path,
-        {
-            "info": {},
-            "images": [
-                {"id": index + 1, "file_name": name, "width": image.width, "height": image.height}
-                for index, (name, image) in enumerate(zip(names, part.images, strict=True))
-            ],
-            "annotations": [
-                {
-                    "id": number,
-                    "image_id": image + 1,
-                    "category_id": label + 1,
-                    "bbox": box,
-                    "area": area,
-                    "iscrowd": int(ignored),
-                }
-                for number, (image, label, box, area, ignored) in enumerate(rows, 1)
-            ],
-            "categories": [{"id": index + 1, "name": name} for index, name in enumerate(part.class_names)],
-        },
-    )
-
-
-def _write_yolo_labels(folder: Path, part: Dataset, names: list[str]) -> None:
-    """YOLO has no crowd regions and no room for boxes past the edge."""
-    truth = part.truth.take(~part.truth.crowd)
-    corners = (to_corners(truth.box) / np.tile(part.sizes[truth.image], 2)).clip(0, 1)
-    boxes = np.column_stack([(corners[:, :2] + corners[:, 2:]) / 2, corners[:, 2:] - corners[:, :2]])
-    lines: list[list[str]] = [[] for _ in names]
-    for image, label, box in zip(truth.image, truth.label, boxes, strict=True):
-        lines[image].append(f"{label} {' '.join(f'{value:.8f}' for value in box)}\n")
-    folder.mkdir(parents=True)
-    for name, rows in zip(names, lines, strict=True):
-        (folder / name).with_suffix(".txt").write_text("".join(rows))
-
-
 def run(output: Path, settings: ExportSplitSettings, *, dataset: Path) -> ExportedSplit:
     data = Dataset.load(dataset)
-    splits = [split for split in ("train", "val", "test") if split in data.splits]
-    for split in splits:
-        part = data.part(split)
-        names = _flat_names(part.files)
-        (output / "images" / split).mkdir(parents=True)
-        for name, path in zip(names, part.paths, strict=True):
-            (output / "images" / split / name).symlink_to(path)
-        _write_coco(output / "annotations" / f"instances_{split}.json", part, names)
-        _write_yolo_labels(output / "labels" / split, part, names)
-    content = {split: f"images/{split}" for split in splits} | {"names": dict(enumerate(data.class_names))}
-    (output / "data.yaml").write_text(yaml.safe_dump(content, sort_keys=False, allow_unicode=True), "utf-8")
-    write_split_file(output / TABLE, data.files, data.groups, data.splits)
+    for fold, name in enumerate(FOLD_NAMES[: data.fold_count], 1):
+        write_for_trainer(output / name, {"train": data.training(fold), "test": data.where(data.folds == fold)})
+    splits: list[str] = [split for split in ("train", "val", "test") if split in data.splits]
+    if parts := {split: data.part(split) for split in splits}:
+        write_for_trainer(output, parts)
+    write_split_file(output / TABLE, data.files, data.groups, [image.listed_split for image in data.images])
     exports = record_export(Path(settings.exports), as_placed(data), settings.basis, time.time())
     depend_on(settings.exports)
     return ExportedSplit(exports.notice)

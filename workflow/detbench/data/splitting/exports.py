@@ -5,6 +5,7 @@ from pathlib import Path
 
 from detbench.base.errors import examples
 from detbench.data.dataset import Dataset
+from detbench.data.folds import FOLD_NAMES
 from detbench.data.splitting.split_memory import UNUSED, Exports, Placed, deciding_part, recall, remember
 from detbench.data.steps import SplitBasis
 
@@ -39,11 +40,12 @@ def record_export(path: Path, images: list[Placed], basis: SplitBasis, now: floa
     basis = deciding_part(basis)
     latest = {image.file: image.split for image in sorted(images, key=lambda image: image.file)}
     before = recall(path, Exports) or Exports(now, [], basis, latest)
-    trained = dict.fromkeys([*before.trained, *(image for image in images if image.split == "train")])
+    # A fold's images are in the `train` of every other fold's export.
+    trained = dict.fromkeys([*before.trained, *(image for image in images if image.split in ("train", *FOLD_NAMES))])
     exports = Exports(before.first_time, list(trained), basis, latest, _notice(before, basis, latest, now))
     remember(path, exports)
     return exports
 
 
 def as_placed(data: Dataset) -> list[Placed]:
-    return [Placed(image.file, image.sha256, (image.group,), image.split) for image in data.images]
+    return [Placed(image.file, image.sha256, (image.group,), image.listed_split) for image in data.images]

@@ -1,4 +1,4 @@
-"""A dataset's groups, from its `group_by` keys, its exact copies and its near-duplicates."""
+"""A dataset's groups, from its `group_by` keys, its exact copies, its near-duplicates and its scenes."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,7 @@ from detbench.data.images import thumbnails
 from detbench.data.images.image_table import ImageIndex
 from detbench.data.splitting.groups import join, name_groups
 from detbench.data.splitting.split_memory import Placed
+from detbench.data.steps import Scenes
 
 Mask = NDArray[np.bool_]
 
@@ -15,8 +16,17 @@ Mask = NDArray[np.bool_]
 class Grouping:
     """`keys` holds each key's value for every image. `splits` only tell each duplicate's partner in another."""
 
-    def __init__(self, index: ImageIndex, keys: list[list[str]], splits: list[str], similarity: float) -> None:
+    def __init__(
+        self,
+        index: ImageIndex,
+        keys: list[list[str]],
+        splits: list[str],
+        similarity: float,
+        scenes: Scenes | None = None,
+    ) -> None:
         self._images, self._thumbnails = index.rows, index.thumbnails
+        # Not a key, whose values are remembered: scenes are numbered anew as the dataset grows.
+        self._scenes = np.array(scenes.names) if scenes else np.arange(len(index.rows))
         self._keys, self._splits, self._similarity = keys, np.array(splits), similarity
         self._files = np.array([image.file for image in index.rows], object)
         self.duplicates = self._search(np.arange(len(index.rows)))
@@ -45,7 +55,9 @@ class Grouping:
         in_use = np.ones(len(self._images), bool) if in_use is None else in_use
         keys, names = self._key_values(in_use), self._files.copy()
         copies = [self._images[index].sha256 for index in np.flatnonzero(in_use)]
-        numbers = join(len(copies), [*keys, self._clusters(in_use)[in_use].tolist(), copies])
+        numbers = join(
+            len(copies), [*keys, self._clusters(in_use)[in_use].tolist(), copies, self._scenes[in_use].tolist()]
+        )
         names[in_use] = name_groups(numbers, keys[0] if keys else names[in_use].tolist())
         return names.tolist()
 

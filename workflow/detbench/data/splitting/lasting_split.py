@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from detbench.base.errors import examples
+from detbench.data.folds import FOLD_NAMES
 from detbench.data.spellings import value_key
 from detbench.data.splitting.grouping import Grouping
 from detbench.data.splitting.split_memory import UNUSED, Placed, recall, remember
@@ -14,7 +15,7 @@ from detbench.data.splitting.splits import Dealer, Split
 from detbench.jobs.receipts import depend_on
 
 # A model learns most from the first of these.
-ORDER = ("train", "val", "test")
+ORDER = ("train", "val", "test", *FOLD_NAMES)
 Trait = tuple[object, str | None]
 
 

@@ -49,7 +49,9 @@ def memory_prefix(dataset: str) -> str:
 def deal_file(dataset: str, basis: SplitBasis) -> Path:
     # Defaults are spelt out, as in the names of existing files: another name would deal the split again.
     basis = deciding_part(basis)
-    spelt_out = msgspec.structs.asdict(basis) | {"group_by": list(map(msgspec.structs.asdict, basis.group_by))}
+    rules = [msgspec.structs.asdict(rule) for rule in basis.group_by]
+    rules = [{key: value for key, value in rule.items() if key != "scenes" or value} for rule in rules]
+    spelt_out = msgspec.structs.asdict(basis) | {"group_by": rules}
     return MEMORY / f"{memory_prefix(dataset)}deal-{value_sha256(spelt_out)[:12]}.json"
 
 

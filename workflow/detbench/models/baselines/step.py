@@ -27,6 +27,10 @@ def fitting_rounds(dataset: Dataset, seed: int) -> Iterator[tuple[Mask, Mask]]:
     if "train" in splits and dataset.scored_split != "train":
         yield splits == "train", held_out
         return
+    if dataset.fold_count:
+        folds = dataset.folds
+        yield from (((folds > 0) & (folds != fold), held_out & (folds == fold)) for fold in np.unique(folds[held_out]))
+        return
     groups = dataset.groups
     order = seeded_order({group for group, held in zip(groups, held_out, strict=True) if held}, seed)
     if len(order) < 2:

@@ -11,8 +11,17 @@ from detbench.models.layout import Layout
 
 DEFAULT_FAMILY = "huggingface"
 OWN_CODE_FAMILY = "custom"
+TINY_FAMILY = "tiny"
 # It loads any Ultralytics checkpoint, and runs the NMS-free head where there is one.
 CHECKPOINT_FAMILY = "yolo26"
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """`module` has `train(task: TrainingTask)`, and is imported by name. `weights` names what it writes."""
+
+    module: str
+    weights: str
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,7 @@ class Family:
     load: Callable[[ModelSpec], object] | None = None
     layout: str | Layout | None = None
     native: Recipe | None = None
+    trainer: Trainer | None = None
 
     def __post_init__(self) -> None:
         if (self.layout is None) != (self.native is None) or not (self.load or self.layout):
@@ -53,12 +63,12 @@ def suffix_of(spec: ModelSpec) -> str:
     return PurePosixPath((spec.weights or "").partition("?")[0]).suffix.lower().removeprefix(".")
 
 
-def _family_name(spec: ModelSpec) -> str:
+def family_name(spec: ModelSpec) -> str:
     return spec.family or (CHECKPOINT_FAMILY if suffix_of(spec) == "pt" and not spec.module else DEFAULT_FAMILY)
 
 
 def family_of(spec: ModelSpec) -> Family:
-    return FAMILIES[_family_name(spec)]
+    return FAMILIES[family_name(spec)]
 
 
 def family_with_layout(spec: ModelSpec, source: str) -> Family:
@@ -71,4 +81,4 @@ def family_with_layout(spec: ModelSpec, source: str) -> Family:
 
 def loading_family(spec: ModelSpec) -> str:
     """The name of the family that loads this torch source."""
-    return OWN_CODE_FAMILY if spec.module or suffix_of(spec) == "torchscript" else _family_name(spec)
+    return OWN_CODE_FAMILY if spec.module or suffix_of(spec) == "torchscript" else family_name(spec)

@@ -31,7 +31,7 @@ from detbench.plan.scheduling.lifecycle import LAUNCHER_VARIABLE, RETIME_VARIABL
 from detbench.plan.scheduling.signals import end_on_sigterm
 from detbench.plan.scheduling.slurm import gpu_request
 from detbench.report.manifest import MANIFEST
-from detbench.report.results import TABLE_FILES, split_table
+from detbench.report.results import TABLE_FILES, scene_table, split_table
 from detbench.step import STEPS
 
 T = TypeVar("T")
@@ -85,7 +85,7 @@ class WorkflowPlan:
             conda=any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method),
             config_files=[] if overrides else [os.path.relpath(file) for file in files],
         )
-        check_extras(config.benchmark, launch.conda)
+        check_extras(config, launch.conda)
         command = os.environ.get(LAUNCHER_VARIABLE) or shlex.join(["snakemake", *hide_secrets(sys.argv[1:])])
         self._folder = RunFolder(Path(), config)
         return Planner(self._folder, config, launch, bool(os.environ.get(RETIME_VARIABLE)), command)
@@ -231,7 +231,7 @@ class WorkflowPlan:
     @property
     def result_tables(self) -> list[str]:
         """All that the merge writes, so that it runs again when any is deleted."""
-        names = (*TABLE_FILES, *map(split_table, self._plan.exported))
+        names = (*TABLE_FILES, *map(split_table, self._plan.exported), *map(scene_table, self._plan.with_scenes))
         return [str(RESULTS / name) for name in names if name not in self._plan.inputs_in_results]
 
     def final_stamp(self, wildcards: Any) -> str:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from detbench.scoring.goals import Goal
 
-Check = Literal["leak", "baseline", "collapsed", "dead_class"]
+Check = Literal["leak", "baseline", "collapsed", "dead_class", "coverage"]
 CHECKS: tuple[Check, ...] = get_args(Check)
 
 

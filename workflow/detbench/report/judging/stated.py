@@ -15,6 +15,7 @@ from detbench.report.wording import (
     millis,
     millis_with_interval,
     points,
+    production_map,
     share_with_interval,
 )
 from detbench.scoring.goals import Goal
@@ -68,6 +69,19 @@ class StatedRequirements:
         )
         note = f"its mAP {said}, against at least {points(least)}"
         return self._by_labels("map", figure, least, note, None)
+
+    def _production_map(self, least: float) -> Iterator[VerdictRow]:
+        """Where production has another mix than the test set, `map` must hold on that too."""
+        run, production = self._run, self._facts.production
+        if not (production and production.shifts) or production.gaps:
+            return
+        if run.production_map is None:
+            yield _unmeasured("production_map", least, "it has no mAP on production's mix", "run this config again")
+            return
+        value = run.production_map if run.production_map_corrected is None else run.production_map_corrected
+        figure = Figure(value, run.production_map_low, run.production_map_high)
+        note = f"its mAP on production's mix is {production_map(run)}, against at least {points(least)}"
+        yield self._by_labels("production_map", figure, least, note, None)
 
     def _rate(self, name: str, goal: Goal, rate: str, least: float, row: ThresholdRow | None) -> VerdictRow:
         requirement = f"classes.{name}.{rate}"
@@ -149,6 +163,7 @@ class StatedRequirements:
             yield self._streams(stated.streams)
         if stated.map is not None:
             yield self._map(stated.map)
+            yield from self._production_map(stated.map)
         yield from self._classes(stated.classes)
         if stated.subgroup_retained is not None:
             yield self._subgroups(stated.subgroup_retained)

@@ -1,4 +1,4 @@
-"""The built-in checks on whether a run's mAP means anything: `measured`, `leak` and `baseline`."""
+"""The built-in checks on whether a run's mAP means anything: `measured`, `leak`, `baseline` and `coverage`."""
 
 from collections.abc import Iterator
 
@@ -50,8 +50,21 @@ def baseline(run: Run, best: Run | None, facts: DatasetFacts) -> VerdictRow:
     return VerdictRow("baseline", "fail", f"{note}, so it is not clearly better", *lead, 0.0, name)
 
 
+def coverage(facts: DatasetFacts) -> Iterator[VerdictRow]:
+    """Only on a dataset with `production`."""
+    if not (production := facts.production):
+        return
+    if production.failure:
+        yield VerdictRow("coverage", "unsure", f"production was not compared: {production.failure.rstrip('.')}")
+    elif production.gaps:
+        note = f"the test set does not cover production, so there is no mAP for it: {production.gaps[0]}"
+        yield VerdictRow("coverage", "unsure", note, remedy="label such images: `production_images` ranks a few")
+    else:
+        yield VerdictRow("coverage", "pass", "the test set covers production")
+
+
 def trust_rows(run: Run, baselines: list[Run], facts: DatasetFacts) -> list[VerdictRow]:
     if run.map is None:
         return list(measured(run))
     best = next((other for other in baselines if other.key.model == run.best_baseline), None)
-    return [*measured(run), leak(run), baseline(run, best, facts)]
+    return [*measured(run), leak(run), baseline(run, best, facts), *coverage(facts)]

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from detbench.models.card import ModelSpec
-from detbench.models.families import Family
+from detbench.models.families import Family, Trainer
 
 if TYPE_CHECKING:
     from detbench.models.torch_source import TorchDetector
@@ -15,4 +15,4 @@ def _load(spec: ModelSpec) -> "TorchDetector":
     return load(spec)
 
 
-FAMILY = Family(_load)
+FAMILY = Family(_load, trainer=Trainer(f"{__name__}.trainer", "model"))

@@ -84,13 +84,16 @@ def _model_type(folder: Path) -> str:
     return model_type
 
 
-def _recipe(transformers: Any, folder: Path) -> Recipe:
+def _processor(transformers: Any, folder: Path) -> Any:
     try:
-        processor = transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+        return transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
     except (OSError, ValueError) as error:
         raise UserError(
             f"{folder} has no usable preprocessor_config.json. Save the image processor beside the model."
         ) from error
+
+
+def recipe_of(processor: Any, folder: Path = Path()) -> Recipe:
     unit = 1 / processor.rescale_factor if processor.do_rescale else 1.0
     mean, std = (processor.image_mean, processor.image_std) if processor.do_normalize else (0.0, 1.0)
     scaling: dict[str, Any] = {
@@ -145,7 +148,7 @@ def load(spec: ModelSpec) -> TorchDetector:
     folder, size = Path(spec.weights_path), spec.image_size
     model_type = _model_type(folder)
     transformers = require("transformers", "transformers")
-    native = resized(_recipe(transformers, folder), size)
+    native = resized(recipe_of(_processor(transformers, folder), folder), size)
     model = _read(transformers, folder)
     config = model.config
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from detbench.models.card import ModelSpec, Recipe
-from detbench.models.families import Family
+from detbench.models.families import Family, Trainer
 
 if TYPE_CHECKING:
     from detbench.models.torch_source import TorchDetector
@@ -16,6 +16,7 @@ def _load(spec: ModelSpec) -> "TorchDetector":
 
 
 _NATIVE = Recipe("centred", 640, 640)
-YOLOV5 = Family(_load, "yolov5", _NATIVE)
-YOLOV8 = YOLOV9 = YOLO11 = Family(_load, "yolov8", _NATIVE)
-YOLOV10 = YOLO26 = Family(_load, "final_boxes", _NATIVE)
+_TRAINER = Trainer(f"{__name__}.trainer", "weights.pt")
+YOLOV5 = Family(_load, "yolov5", _NATIVE, _TRAINER)
+YOLOV8 = YOLOV9 = YOLO11 = Family(_load, "yolov8", _NATIVE, _TRAINER)
+YOLOV10 = YOLO26 = Family(_load, "final_boxes", _NATIVE, _TRAINER)

@@ -44,8 +44,9 @@ def _trained_size(checkpoint: dict[str, Any], stride: int) -> int:
     return -(-(size if isinstance(size, int) else max(size)) // stride) * stride
 
 
-def load(spec: ModelSpec) -> TorchDetector:
-    path, family, tasks = spec.weights_path, family_of(spec), _import_tasks()
+def read_model(path: str) -> tuple[Any, dict[str, Any]]:
+    """A detection model, and the checkpoint that holds it."""
+    tasks = _import_tasks()
     checkpoint = _read(tasks, path)
     model = checkpoint.get("ema") or checkpoint.get("model")
     if not isinstance(model, tasks.BaseModel):
@@ -53,7 +54,12 @@ def load(spec: ModelSpec) -> TorchDetector:
     head = model.model[-1]
     if type(head) not in (tasks.Detect, tasks.v10Detect):
         raise UserError(f"{path} ends in a {type(head).__name__} head. Use a model trained for `detect`.")
+    return model, checkpoint
 
+
+def load(spec: ModelSpec) -> TorchDetector:
+    family, (model, checkpoint) = family_of(spec), read_model(spec.weights_path)
+    head = model.model[-1]
     if getattr(head, "one2one_cv2", None) is not None:
         head.end2end = family.layout == "final_boxes"
     model = model.float().eval().fuse(verbose=False)  # fusing also drops the head that is not used

@@ -1,7 +1,6 @@
-"""Step: train a `tiny` detector from scratch on a dataset's training split, reproducibly."""
+"""Trains a `tiny` detector from scratch, reproducibly."""
 
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -9,19 +8,17 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from detbench.base.errors import UserError
 from detbench.base.progress import track
 from detbench.data.boxes import to_corners
 from detbench.data.dataset import Dataset
 from detbench.data.images.pixels import read_image
 from detbench.models.families.tiny.network import STRIDE, Tiny, recipe
 from detbench.models.preprocess import to_tensor
-from detbench.models.steps import Trained, TrainSettings
+from detbench.models.training.task import TrainingTask
 
 BATCH = 8
 LEARNING_RATE = 8e-3
 CACHE_BYTES = 2**30
-WEIGHTS = "weights.pt"
 
 
 class Batches:
@@ -75,14 +72,13 @@ def _loss(model: Tiny, images: Tensor, true_boxes: Tensor, labels: Tensor) -> Te
     return (2 * class_loss + box_loss) / positive.sum().clamp(min=1)
 
 
-def run(output: Path, settings: TrainSettings, *, dataset: Path) -> Trained:
-    steps, image_size, seed = settings.steps, settings.image_size, settings.seed
-    data = Dataset.load(dataset).part("train")
-    if not data.truth.counted.any():
-        raise UserError("the dataset has no training split with boxes. Set `split` for it.")
+def train(task: TrainingTask) -> None:
+    data, options, image_size, seed = task.train, task.settings.options, task.settings.image_size, task.settings.seed
+    assert image_size
+    steps = options["steps"]
     torch.set_num_threads(1)  # sums in another order would give other weights on another core count
     torch.manual_seed(seed)
-    shape = {"width": settings.width, "depth": settings.depth, "image_size": image_size}
+    shape = {"width": options["width"], "depth": options["depth"], "image_size": image_size}
     model = Tiny(len(data.class_names), **shape).to(memory_format=torch.channels_last)
     batches = Batches(data, image_size, model.centres, seed)
     optimiser = torch.optim.AdamW(model.parameters(), LEARNING_RATE, weight_decay=0.05)
@@ -93,5 +89,4 @@ def run(output: Path, settings: TrainSettings, *, dataset: Path) -> Trained:
         _loss(model, images.contiguous(memory_format=torch.channels_last), boxes, labels).backward()
         optimiser.step()
         schedule.step()
-    torch.save({"shape": shape, "class_names": data.class_names, "state": model.state_dict()}, output / WEIGHTS)
-    return Trained(WEIGHTS)
+    torch.save({"shape": shape, "class_names": data.class_names, "state": model.state_dict()}, task.weights)

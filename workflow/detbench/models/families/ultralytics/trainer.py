@@ -1,0 +1,108 @@
+"""Trains with Ultralytics' own trainer."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from detbench.base import progress
+from detbench.base.errors import UserError, examples, require, suggest
+from detbench.models.families.ultralytics.loader import read_model
+from detbench.models.training.devices import use_device
+from detbench.models.training.task import TrainingTask
+from detbench.storage.files import replacing
+
+
+def _start(task: TrainingTask) -> str:
+    """The YAML file that describes the network."""
+    name = Path(task.settings.architecture or "")
+    if name.is_absolute():
+        return str(name)
+    file = name.name.removesuffix(".yaml") + ".yaml"
+    tasks = require("ultralytics.nn.tasks", "ultralytics")
+    try:
+        tasks.yaml_model_load(file)
+    except FileNotFoundError:
+        raise UserError(
+            f"Ultralytics has no architecture `{name}`. Give a name such as yolo11n, or a YAML file."
+        ) from None
+    return file
+
+
+def _arguments(task: TrainingTask, data: Path) -> dict[str, object]:
+    settings, library = task.settings, require("ultralytics.cfg", "ultralytics")
+    for key in settings.options:
+        if key not in library.DEFAULT_CFG_DICT:
+            raise UserError(f"Ultralytics has no training option `{key}`. {suggest(key, library.DEFAULT_CFG_DICT)}")
+    given = {"epochs": settings.epochs, "imgsz": settings.image_size}
+    arguments = {
+        "seed": settings.seed,
+        "plots": False,
+        **{key: value for key, value in given.items() if value},
+        **settings.options,
+        **({} if task.val else {"val": False, "patience": 0}),
+        "model": str(task.base) if task.base else _start(task),
+        "data": str(data / "data.yaml"),
+        "device": 0 if settings.device == "cuda" else "cpu",
+        "save_dir": str(task.checkpoints / "run"),
+    }
+    try:
+        library.get_cfg(overrides=arguments)
+    except (TypeError, ValueError) as error:
+        raise UserError(f"Ultralytics refuses an option under `train`: {error}") from error
+    return arguments
+
+
+def _copy(source: Path, target: Path) -> None:
+    with replacing(target) as partial:
+        shutil.copyfile(source, partial)
+
+
+class _Callbacks:
+    """The library overwrites its checkpoints in place, so whole copies are kept to resume from."""
+
+    def __init__(self, task: TrainingTask) -> None:
+        self._task, self._meter = task, progress.Meter(0, "batches")
+        self.last, self.best = task.checkpoints / "last.pt", task.checkpoints / "best.pt"
+
+    def on_train_start(self, trainer: Any) -> None:
+        files, wanted = trainer.train_loader.dataset.im_files, self._task.train.paths
+        if len(files) < len(wanted) and trainer.args.fraction == 1:  # the library only warns of those that it drops
+            read = {Path(file).resolve() for file in files}
+            lost = [path for path in wanted if Path(path).resolve() not in read]
+            raise UserError(f"Ultralytics refuses some training images: {examples(lost, 3)}. Its log says why.")
+        batches = len(trainer.train_loader)
+        self._meter = progress.Meter(trainer.epochs * batches, "batches", trainer.start_epoch * batches)
+        if trainer.start_epoch:
+            progress.say(f"resumed after epoch {trainer.start_epoch} of {trainer.epochs}")
+            _copy(self.best, trainer.best)
+
+    def on_train_batch_end(self, trainer: Any) -> None:
+        self._meter.update(1, f"epoch {trainer.epoch + 1} of {trainer.epochs}")
+
+    def on_val_batch_end(self, validator: Any) -> None:
+        self._meter.update(0, "validating")
+
+    def on_model_save(self, trainer: Any) -> None:
+        if not trainer.stop:  # the library refuses to resume a finished run
+            _copy(trainer.best, self.best)
+            _copy(trainer.last, self.last)
+
+
+def train(task: TrainingTask) -> None:
+    detection = require("ultralytics.models.yolo.detect", "ultralytics")
+    # Reading a dataset would download a font, which only plots use.
+    vars(require("ultralytics.data.utils", "ultralytics"))["check_font"] = lambda font: None
+    data, callbacks = task.checkpoints / "data", _Callbacks(task)
+    shutil.rmtree(data, ignore_errors=True)
+    task.write_data(data)
+    arguments, resumes = _arguments(task, data), callbacks.last.exists()
+    use_device(task.settings.device)
+    trainer = detection.DetectionTrainer(overrides=arguments | {"resume": resumes and str(callbacks.last)})
+    use_device(task.settings.device)  # it has just set the threads from the size of the whole machine
+    if task.base and not resumes:
+        base = read_model(str(task.base))[0].float()
+        trainer.model = trainer.get_model(cfg=base.yaml, weights=base)
+    for event in ("on_train_start", "on_train_batch_end", "on_val_batch_end", "on_model_save"):
+        trainer.add_callback(event, getattr(callbacks, event))
+    trainer.train()
+    shutil.copyfile(trainer.best if task.val else trainer.last, task.weights)

@@ -1,0 +1,1 @@
+"""Whether the scored images look like those of deployment."""

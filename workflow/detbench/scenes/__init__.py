@@ -1,0 +1,1 @@
+"""What images show, by their embeddings: which of them are one scene."""

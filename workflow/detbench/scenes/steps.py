@@ -1,0 +1,17 @@
+"""The settings and results of the steps that embed images. The planner imports this, so it stays light."""
+
+from detbench.base.records import Record
+from detbench.data.steps import CheckedImages, NoSettings
+from detbench.jobs.steps import Step
+
+
+class Encoder(Record, frozen=True):
+    folder: str
+
+
+class EmbedSettings(Record, frozen=True):
+    data_dir: str
+
+
+FETCH_ENCODER = Step("fetch_encoder", "detbench.scenes.fetch", NoSettings, Encoder)
+EMBED = Step("embed", "detbench.scenes.embedding", EmbedSettings, CheckedImages)
