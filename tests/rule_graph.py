@@ -20,9 +20,14 @@ EVERY_RULE = {
         "load": {"batch_sizes": [1, 2]},
     },
     "requirements": {"classes": {"nut": {"recall": 0.5}}},
-    "datasets": {"factory": {}, "own": {"path": "own.zip", "edge_cases": "hard", "split": "given"}},
+    "datasets": {
+        "factory": {},
+        "own": {"path": "own.zip", "edge_cases": "hard", "split": "given"},
+        "clips": {"path": "clips.zip", "group_by": {"scenes": True}, "split": {"folds": 2}, "production": "live"},
+    },
     "models": {
         "trained": {"train": {}},
+        "tuned": {"weights": "own.pt", "train": {}},
         "own": {"weights": "own.onnx"},
         "built": {"weights": "own.engine"},
         "ready": {"predictions": "ready.json", "trained_on": "exported"},

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+import own_trainer
 import squares
 from detbench.data.readers import READERS
 from detbench.jobs.steps import SKIPPED
@@ -42,6 +43,11 @@ def test_every_module_that_a_job_loads_is_hashed(project, monkeypatch):
     (project.folder / "ready.json").write_text(json.dumps([project.labels["annotations"][0] | {"score": 0.9}]))
     project.config["models"] |= {"ready": {"predictions": "ready.json"}, "tiny": {"train": {"steps": 10}}}
     project.config["datasets"]["squares"] |= {"split": {"train": 0.5, "test": 0.5}, "edge_cases": "hard"}
+    project.config["datasets"]["folds"] = {"path": "squares", "split": {"folds": 2}, "production": "hard/images"}
+    project.config["datasets"]["folds"]["group_by"] = {"scenes": True}
+    for model in project.config["models"].values():
+        model["datasets"] = ["squares"]
+    project.config["models"]["own"] = own_trainer.entry() | {"datasets": ["folds"]}
     project.config["protocol"]["image_size"] = 64
     project.config["requirements"] = {"classes": {"red": {"recall": 0.5}}}
     project.config["benchmark"] = {

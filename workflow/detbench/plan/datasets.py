@@ -11,7 +11,7 @@ from detbench.base.urls import is_url
 from detbench.config import builtin
 from detbench.config.schema import Dataset, Protocol
 from detbench.data import steps
-from detbench.data.folds import equal_folds
+from detbench.data.folds import FOLD_NAMES, equal_folds
 from detbench.data.images.selection import select_images
 from detbench.data.leftovers import find_leftovers
 from detbench.data.readers import READERS, format_of, survey
@@ -145,7 +145,8 @@ class DatasetPlanner:
             modules=self._files.readers,
             size=self._files.images,
         )
-        return PreparedDataset(self._jobs, self._shards, self._protocol, name, folder)
+        folds = sum(split in FOLD_NAMES for split in basis.fractions or ())
+        return PreparedDataset(self._jobs, self._shards, self._protocol, name, folder, folds)
 
     def _as_configured(self) -> PreparedDataset:
         return self._prepare(self.basis, str(deal_file(self.name, self.basis)) if self.basis.fractions else None)

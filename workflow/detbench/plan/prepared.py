@@ -17,13 +17,17 @@ SCORED_CALIBRATION_IMAGES = 32
 class PreparedDataset:
     """Every property raises `Unread` until the job in `folder` has finished."""
 
-    def __init__(self, jobs: Jobs, shards: Shards, protocol: Protocol, name: str, folder: str, fold: int = 0) -> None:
+    def __init__(
+        self, jobs: Jobs, shards: Shards, protocol: Protocol, name: str, folder: str, folds: int, fold: int = 0
+    ) -> None:
+        """`folds` are those of the config, which serve for an estimate."""
+        self._folds = folds
         self._jobs, self._shards, self._protocol, self._wanted_fold = jobs, shards, protocol, fold
         self.name, self.folder = name, folder
 
     def of_fold(self, fold: int) -> "PreparedDataset":
         """For a model that predicts that fold and is trained on the others. Without folds it makes no difference."""
-        return PreparedDataset(self._jobs, self._shards, self._protocol, self.name, self.folder, fold)
+        return PreparedDataset(self._jobs, self._shards, self._protocol, self.name, self.folder, self._folds, fold)
 
     @property
     def _found(self) -> Prepared | None:
@@ -31,7 +35,7 @@ class PreparedDataset:
 
     @property
     def fold_count(self) -> int:
-        return len(self._found.folds) if self._found else 0
+        return len(self._found.folds) if self._found else self._folds
 
     @property
     def fold(self) -> int:
@@ -98,7 +102,7 @@ class PreparedDataset:
     @cached_property
     def reference_sample(self) -> ImageList:
         """Of all folds, to compare the scores of their models on."""
-        return sample(self._images("all"), REFERENCE_IMAGES, self._protocol.seed)
+        return sample(self._images("all"), REFERENCE_IMAGES, self._protocol.seed) if self._found else NOT_YET_KNOWN
 
     @cached_property
     def timing_sample(self) -> ImageList:
