@@ -11,7 +11,7 @@ from detbench.scenes import embedding
 from project import Project, detbench
 
 pytestmark = pytest.mark.slow
-CLIPS = ("stmarc_video_frame", "china_frame", "normal_frame", "rouen_video_frame", "nvcmfp", "lygafa")
+CLIPS = ("stmarc_video_frame", "china_frame", "normal_frame", "srvzsn", "nvcmfp", "lygafa")
 
 
 @pytest.fixture(scope="module")

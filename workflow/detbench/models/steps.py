@@ -31,6 +31,7 @@ class Trained(Record, frozen=True):
     """`weights` is a file in the job's folder."""
 
     weights: str
+    notes: list[str] = []
 
 
 class ResolveSettings(Record, frozen=True):

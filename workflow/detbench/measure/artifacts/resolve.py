@@ -18,8 +18,10 @@ from detbench.models.steps import TRAIN, ResolveSettings
 
 def run(output: Path, settings: ResolveSettings, *, trained: Path | None = None) -> Card:
     spec, data_dir = settings.spec, Path(settings.data_dir)
+    notes: list[str] = []
     if trained:
-        spec = replace(spec, weights=str(trained / TRAIN.read(trained).weights))
+        training = TRAIN.read(trained)
+        spec, notes = replace(spec, weights=str(trained / training.weights)), training.notes
     source_sha256, weights, licence = "", {}, None
     if spec.weights:
         path = locate_weights(spec.weights, spec.sha256, data_dir, settings.commit)
@@ -39,6 +41,7 @@ def run(output: Path, settings: ResolveSettings, *, trained: Path | None = None)
         card,
         source_sha256=parts[0] if len(parts) == 1 else value_sha256(parts or asdict(spec)),
         files=files,
+        notes=[*notes, *card.notes],
         source_bytes=sum(Path(file).stat().st_size for file in files),
         licence=card.licence or licence,
     )

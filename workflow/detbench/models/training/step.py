@@ -30,4 +30,4 @@ def run(output: Path, settings: TrainSettings, *, dataset: Path, base: Path | No
     task.checkpoints.mkdir(parents=True, exist_ok=True)
     importlib.import_module(settings.trainer.module).train(task)
     shutil.rmtree(task.checkpoints)
-    return Trained(settings.trainer.weights)
+    return Trained(settings.trainer.weights, task.notes)

@@ -1,6 +1,6 @@
 """What a trainer is given. Nothing in it is scored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,7 @@ class TrainingTask:
     """A trainer's module has `train(task)`, which starts from `base` if there is one, and writes `weights`.
 
     Without `val` there is nothing to choose an epoch on. `checkpoints` is a folder that outlasts a kill.
+    Whatever it adds to `notes` is shown with the model's rows.
     """
 
     settings: TrainSettings
@@ -26,6 +27,7 @@ class TrainingTask:
     base: Path | None
     weights: Path
     checkpoints: Path
+    notes: list[str] = field(default_factory=list)
 
     def write_data(self, folder: Path) -> None:
         """Trainers insist on a `val`, so a few training images stand in where there is none."""

@@ -20,6 +20,7 @@ from detbench.models.training.devices import use_device
 from detbench.models.training.task import TrainingTask
 
 transformers = require("transformers", "transformers")
+safetensors = require("safetensors.torch", "transformers")
 require("accelerate", "transformers")
 
 PROCESSORS = {"detr": "Detr", "yolos": "Yolos", "rf_detr": "RfDetr"}
@@ -84,6 +85,14 @@ class _Progress(transformers.TrainerCallback):  # type: ignore[name-defined]
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         Path(args.output_dir, f"checkpoint-{state.global_step}", WHOLE).touch()
+
+
+class _Trainer(transformers.Trainer):  # type: ignore[name-defined]
+    def save_model(self, output_dir: str, _internal_call: bool = False) -> None:
+        """The library saves some layers under older names, and then skips them when it resumes or loads the best."""
+        state = {name: tensor.cpu().contiguous().clone() for name, tensor in self.model.state_dict().items()}
+        Path(output_dir).mkdir(exist_ok=True)
+        safetensors.save_file(state, Path(output_dir, "model.safetensors"), {"format": "pt"})
 
 
 def _last_whole_checkpoint(folder: Path) -> str | None:
@@ -173,7 +182,7 @@ def train(task: TrainingTask) -> None:
     arguments = _arguments(task)
     transformers.set_seed(arguments.seed)  # the new layers are drawn before the Trainer seeds anything
     model, processor = _model_and_processor(task)
-    trainer = transformers.Trainer(
+    trainer = _Trainer(
         model=model,
         args=arguments,
         data_collator=_Batching(("pixel_values",) + ("pixel_mask",) * (model.config.model_type != "yolos")),

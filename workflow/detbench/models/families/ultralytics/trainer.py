@@ -96,6 +96,8 @@ def train(task: TrainingTask) -> None:
     shutil.rmtree(data, ignore_errors=True)
     task.write_data(data)
     arguments, resumes = _arguments(task, data), callbacks.last.exists()
+    if arguments.get("optimizer", "auto") == "auto" and (ignored := sorted(arguments.keys() & {"lr0", "momentum"})):
+        task.notes.append(f"Ultralytics ignored `{'` and `'.join(ignored)}`, as it does unless `optimizer` is set")
     use_device(task.settings.device)
     trainer = detection.DetectionTrainer(overrides=arguments | {"resume": resumes and str(callbacks.last)})
     use_device(task.settings.device)  # it has just set the threads from the size of the whole machine
