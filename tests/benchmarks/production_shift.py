@@ -6,6 +6,7 @@ Each trial halves a dataset's groups into a test set and a production set. With 
 
 import json
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -25,6 +26,7 @@ from detbench.production.steps import CoverageSettings
 from detbench.report.manifest import MANIFEST, Manifest
 from detbench.scenes.embedding import embed
 from detbench.scenes.store import stacked
+from detbench.scoring.intervals import Resampling
 from detbench.scoring.loading import match_run
 from detbench.scoring.metrics import mean_ap
 from detbench.scoring.reweighted import reweighted
@@ -95,35 +97,48 @@ def predicted(name, original, folder):
     return data, match_run(data, [folder / shard for shard in manifest.runs[0].detections], {}, 100)
 
 
-def planted(name, original, targets):
-    with tempfile.TemporaryDirectory() as folder:
-        data, matches = predicted(name, original, Path(folder))
-        embeddings = stacked(embed(data.images, data_dir()), data.images)
+def scored_alone(matches, chosen):
+    """With its images numbered from 0."""
+    own, number = matches.on_images(chosen), np.cumsum(chosen) - 1
+    return replace(own, image=number[own.image], truth_image=number[own.truth_image])
+
+
+def trials(name, data, matches, embeddings, targets):
+    """A trial that gives no figure counts against the target."""
     source, copy = np.divmod(np.array([int(Path(file).stem) for file in data.files]), 1 + len(SPOILERS))
+    images = np.arange(source.max() + 1)
     for number, spoiler in enumerate(SPOILERS, 1):
         random, errors, holds = np.random.default_rng(number), [], []
+
+        def spoilt(shares, random=random, number=number):
+            return copy == (number * (random.random(len(images)) < shares))[source]
+
+        wholes = (scored_alone(matches, spoilt(IN_PRODUCTION)) for _ in range(20))
+        expected = np.mean([Resampling(images, 200, 0, quiet=True).estimate(whole).corrected for whole in wholes])
         for _ in range(SHIFTED_TRIALS):
-            in_test = first_half(original.group_numbers, random)
-            is_spoilt = random.random(len(in_test)) < np.where(in_test, IN_TEST, IN_PRODUCTION)
-            is_used = copy == (number * is_spoilt)[source]
+            in_test = first_half(images, random)
+            is_used = spoilt(np.where(in_test, IN_TEST, IN_PRODUCTION))
             is_scored, is_production = is_used & in_test[source], is_used & ~in_test[source]
-            if (own := coverage(data, embeddings, is_scored, is_production).weights) is not None:
-                weights = np.zeros(len(source))
-                weights[is_scored] = own
-                found = reweighted(matches, source, weights, Resamples(200, 0))
-                plain, truth = (mean_ap(matches.on_images(part)) for part in (is_scored, is_production))
-                errors.append(np.abs([plain - truth, found.map - truth]))
-                whole = np.where(copy == 0, 1 - IN_PRODUCTION, IN_PRODUCTION * (copy == number))
-                holds.append(
-                    found.interval.low <= reweighted(matches, source, whole, Resamples(0, 0)).map <= found.interval.high
-                )
+            if (weights := coverage(data, embeddings, is_scored, is_production).weights) is not None:
+                own = scored_alone(matches, is_scored)
+                found = reweighted(own, np.arange(len(weights)), np.array(weights), Resamples(100, 0))
+                truth = mean_ap(matches.on_images(is_production))
+                errors.append(np.abs([mean_ap(own) - truth, found.map - truth]))
+                holds.append(found.interval.low <= expected <= found.interval.high)
         before, after = np.array(errors).T
         print(
             f"     {name}, {spoiler}: a figure in {len(errors)} of {SHIFTED_TRIALS} trials; "
             f"mean error {100 * before.mean():.1f} plain and {100 * after.mean():.1f} reweighted; "
-            f"the interval holds the whole dataset's figure in {np.mean(holds):.0%}"
+            f"{np.mean(holds):.0%} of the intervals hold the whole dataset's corrected mAP at production's mix"
         )
-        targets.check(f"{name}, {spoiler}: share of figures nearer the truth", np.mean(after < before), at_least=0.9)
+        nearer = (after < before).sum() / SHIFTED_TRIALS
+        targets.check(f"{name}, {spoiler}: share of trials nearer the truth", nearer, at_least=0.9)
+
+
+def planted(name, original, targets):
+    with tempfile.TemporaryDirectory() as folder:
+        data, matches = predicted(name, original, Path(folder))
+        trials(name, data, matches, stacked(embed(data.images, data_dir()), data.images), targets)
 
 
 if __name__ == "__main__":

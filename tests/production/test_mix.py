@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from detbench.production.conditions import Attribute, shared_columns
 from detbench.production.mix import compare_mixes
 from detbench.production.step import worth_labelling
-from detbench.scoring.reweighted import as_copies
 
 
 def lighting(scored_dark, scored, production_dark, production):
@@ -54,7 +53,6 @@ def test_the_weights_give_productions_share_of_each_attribute_that_differs(seed,
     for attribute in attributes:
         has_it, wanted = np.array(attribute.scored) == attribute.name, attribute.production.count(attribute.name) / 400
         assert np.average(has_it, weights=mix.weights) == pytest.approx(wanted, abs=1e-3)
-        assert np.average(has_it, weights=as_copies(mix.weights)) == pytest.approx(wanted, abs=5e-3)
 
 
 def test_chance_alone_raises_few_warnings():

@@ -1,7 +1,7 @@
 """The conditions that can be told without labels, for scored and production images alike."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,9 @@ from detbench.scenes.search import Embeddings, cluster_centres, nearest
 
 LONGER_SIDES = (400, 900, 2200)
 BEYOND = 1.25
-GROUPS_PER_CLUSTER, MOST_CLUSTERS = 25, 8
-UNLIKE_QUANTILE, PARTS = 0.01, 10
+MOST_PARTS, FEWEST_IN_A_PART = 4, 6
+GROUPS_PER_CLUSTER, MOST_CLUSTERS = 60, 8
+UNLIKE_QUANTILE, UNLIKE_MARGIN, PARTS = 0.01, 0.5, 10
 PHRASES = {
     "normal": "is neither dark nor bright",
     "softest fifth": "is blurred",
@@ -27,12 +28,32 @@ PHRASES = {
 
 @dataclass(frozen=True)
 class Attribute:
-    """A value for each image of both sets. `phrase` puts one in words, after "31% of production"."""
+    """A value for each image of both sets. `phrase` puts one in words, after "31% of production".
+
+    `allows_for_chance` is true of one whose values already do, and need no test. Where the values are
+    ranges of a number, `numbers` has it for every image, the scored ones first.
+    """
 
     name: str
     scored: Values
     production: Values
     phrase: str = "is {value}"
+    allows_for_chance: bool = False
+    numbers: NDArray[np.float64] | None = None
+
+    def finer(self) -> "Attribute":
+        """With each range cut up further, since production's dark images may be darker than most scored ones."""
+        if self.numbers is None:
+            return self
+        values, is_scored = np.array(self.scored + self.production), np.arange(len(self.numbers)) < len(self.scored)
+        part = np.zeros(len(values), np.intp)
+        for value in set(self.scored):
+            known = self.numbers[is_scored & (values == value)]
+            parts = min(MOST_PARTS, len(known) // FEWEST_IN_A_PART)
+            cuts = np.quantile(known, np.arange(1, parts) / max(1, parts))
+            part[values == value] = np.searchsorted(cuts, self.numbers[values == value])
+        finer: Values = [f"{value} {number}" for value, number in zip(values, part, strict=True)]
+        return _parted(self.name, finer, len(self.scored))
 
     def in_words(self, value: str) -> str:
         own = PHRASES.get(value) if self.phrase == Attribute.phrase else None
@@ -45,11 +66,11 @@ def _parted(name: str, values: Values, scored: int, phrase: str = Attribute.phra
 
 def measured(scored: list[ImageRow], production: list[ImageRow]) -> Iterator[Attribute]:
     both, count = scored + production, len(scored)
-    yield _parted("lighting", lighting(both), count)
+    yield replace(_parted("lighting", lighting(both), count), numbers=np.array([image.brightness for image in both]))
     sharpness = np.array([image.sharpness for image in both])
     cuts = [sharpness[:count].min() / BEYOND, *sharpness_cuts(scored), sharpness[:count].max() * BEYOND + 1e-9]
     names = ["more blurred than any scored image", *SHARPNESS_NAMES, "sharper than any scored image"]
-    yield _parted("sharpness", binned(sharpness, cuts, names), count)
+    yield replace(_parted("sharpness", binned(sharpness, cuts, names), count), numbers=sharpness)
     small, medium, large = LONGER_SIDES
     names = [f"under {small}", f"{small} to {medium - 1}", f"{medium} to {large - 1}", f"{large} or more"]
     sides = binned(np.array([max(image.width, image.height) for image in both]), list(LONGER_SIDES), names)
@@ -78,14 +99,18 @@ def clusters(scored: Embeddings, production: Embeddings, groups: NDArray[np.intp
     )
 
 
-def likeness(scored: Embeddings, groups: NDArray[np.intp], similarity: NDArray[np.float32]) -> Attribute:
-    """`similarity` is each production image's to the nearest scored one.
+def _least_usual_similarity(scored: Embeddings, groups: NDArray[np.intp]) -> float:
+    """Clearly less than nearly any scored image has to those of other groups."""
+    if not groups.any():
+        return -1.0
+    part = groups % PARTS
+    own = [nearest(scored[part != number], scored[part == number], 1).similarity for number in np.unique(part)]
+    low, usual = np.quantile(np.concatenate(own), [UNLIKE_QUANTILE, 0.5]).tolist()
+    return float(low - UNLIKE_MARGIN * (usual - low))
 
-    It is unlike them where that is less than nearly any scored image has to those of other groups.
-    """
-    part, own = groups % PARTS, []
-    for number in np.unique(part) if groups.any() else ():
-        own.append(nearest(scored[part != number], scored[part == number], 1).similarity[:, 0])
-    least = float(np.quantile(np.concatenate(own), UNLIKE_QUANTILE)) if groups.any() else -1.0
+
+def likeness(scored: Embeddings, groups: NDArray[np.intp], similarity: NDArray[np.float32]) -> Attribute:
+    """`similarity` is each production image's to the nearest scored one."""
     unlike, like = "unlike any scored image", "like some scored image"
-    return Attribute("likeness", [like] * len(scored), binned(similarity, [least], [unlike, like]))
+    values = binned(similarity, [_least_usual_similarity(scored, groups)], [unlike, like])
+    return Attribute("likeness", [like] * len(scored), values, allows_for_chance=True)

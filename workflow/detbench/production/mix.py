@@ -12,7 +12,10 @@ from detbench.production.steps import Share
 
 FALSE_ALARMS = 0.025
 SMALLEST_SHIFT, SMALLEST_GAP = 0.05, 0.1
-FEWEST_IMAGES, FEWEST_GROUPS, TIMES_AS_COMMON = 10, 3, 3
+# A condition is rare in the scored images unless it has ENOUGH_IMAGES, or one for each MOST_PER_IMAGE of production.
+ENOUGH_IMAGES, MOST_PER_IMAGE, FEWEST_GROUPS, TIMES_AS_COMMON = 10, 0.04, 3, 3
+# Production's frames are taken to repeat each other as the scored ones do, but to count for at least this many.
+LEAST_OF_PRODUCTION = 30
 # A test has little to go on where few groups are scored, but this much of production is a gap whatever it says.
 PLAIN_GAP = 0.3
 ROUNDS, LARGEST_MISS = 100, 0.05
@@ -57,21 +60,24 @@ class _Tally:
 
     def chance(self, *values: str) -> float:
         """That the scored groups, had they been drawn from production, would differ from it as much."""
-        inside = sum(self.production[value] for value in values)
-        scored = round(self.shares(*values)[1] * self._independent)
-        table = [[inside, self.production.total() - inside], [scored, self._independent - scored]]
+        frames, scored = self.production.total(), self._independent
+        production = min(frames, max(LEAST_OF_PRODUCTION, round(frames * scored / self.scored.total())))
+        counts = zip(self.shares(*values), (production, scored), strict=True)
+        table = [[round(share * count), count - round(share * count)] for share, count in counts]
         return float(fisher_exact(table).pvalue)
 
     def _is_rare(self, value: str) -> bool:
         production, scored = self.shares(value)
-        is_thin = self.scored[value] < FEWEST_IMAGES or len(set(self._groups[self.members[value]])) < FEWEST_GROUPS
+        needed = min(ENOUGH_IMAGES, production / MOST_PER_IMAGE)
+        is_thin = self.scored[value] < needed or len(set(self._groups[self.members.get(value, [])])) < FEWEST_GROUPS
         return is_thin and production > TIMES_AS_COMMON * scored
 
     def lacking(self, level: float) -> list[str]:
         """The values that too few scored images have, if together they are much of production."""
         rare = list(filter(self._is_rare, self.values))
         share = self.shares(*rare)[0]
-        return rare if share >= PLAIN_GAP or (share >= SMALLEST_GAP and self.chance(*rare) < level) else []
+        is_sure = share >= PLAIN_GAP or self.attribute.allows_for_chance or self.chance(*rare) < level
+        return rare if share >= SMALLEST_GAP and is_sure else []
 
     def differing(self, level: float) -> list[str]:
         far = (value for value in self.values if abs(self.excess(value)) >= SMALLEST_SHIFT)
@@ -126,7 +132,7 @@ def compare_mixes(attributes: list[Attribute], groups: NDArray[np.intp]) -> Mix:
             gaps.append(tally.sentence(lacking))
         elif differing:
             shifted[tally] = tally.sentence(tally.values)
-    weights = None if gaps else _raked(list(shifted), len(groups))
+    weights = None if gaps else _raked([_Tally(tally.attribute.finer(), groups) for tally in shifted], len(groups))
     if weights is None and not gaps:
         gaps.append(NO_SUCH_MIX.format(names=" and ".join(tally.attribute.name for tally in shifted)))
     return Mix(shares, gaps, list(shifted.values()), weights)

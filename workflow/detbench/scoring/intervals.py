@@ -73,10 +73,7 @@ class Estimate:
 
 
 class Resampling:
-    """Seeded resamples of some images. Runs that share the groups and the seed share them, and can be paired.
-
-    With `copies`, each image counts that many times.
-    """
+    """Seeded resamples of some images. Runs that share the groups and the seed share them, and can be paired."""
 
     def __init__(
         self,
@@ -85,9 +82,7 @@ class Resampling:
         seed: int,
         among: NDArray[np.bool_] | None = None,
         quiet: bool = False,
-        copies: NDArray[np.uint8] | None = None,
     ) -> None:
-        self._copies = copies
         self._groups, self._resamples, self._seed, self._quiet = groups, resamples, seed, quiet
         self._chosen = slice(None) if among is None else among
         self._numbers = np.unique(groups[self._chosen], return_inverse=True)[1]
@@ -96,8 +91,6 @@ class Resampling:
         """`weights` are those of the chosen images."""
         of_all = np.zeros((len(weights), len(self._groups)), np.uint8)
         of_all[:, self._chosen] = weights
-        if self._copies is not None:
-            of_all = np.minimum(255, of_all * self._copies.astype(np.uint16)).astype(np.uint8)
         return weighted_ap(matches, of_all)
 
     def _replicates(
@@ -137,10 +130,9 @@ class Resampling:
         replicates = replicates[~np.isnan(replicates)]
         if len(replicates) < 2:
             return None
-        whole = self._ap(matches, np.ones((1, len(self._numbers)), np.uint8))[0]
+        whole = weighted_ap(matches, np.ones((1, len(self._groups))))[0]
         plain, holding = float(mean_over_classes(whole)), self._groups_of_class(matches)
-        bias = _bias(self._ap_of_halves(matches, random) - whole, holding)
-        groups = effective_groups(group_of_box, None if self._copies is None else self._copies[matches.truth_image])
+        bias, groups = _bias(self._ap_of_halves(matches, random) - whole, holding), effective_groups(group_of_box)
         error = float(np.hypot(replicates.std(ddof=1), BIAS_DOUBT * bias))
         corrected, margin = plain - bias, half_width(groups) * _widened(error, plain, holding, with_boxes)
         corrected, low, high = np.clip([corrected, corrected - margin, corrected + margin], 0, 1).tolist()
