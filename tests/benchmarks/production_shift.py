@@ -108,7 +108,7 @@ def trials(name, data, matches, embeddings, targets):
     source, copy = np.divmod(np.array([int(Path(file).stem) for file in data.files]), 1 + len(SPOILERS))
     images = np.arange(source.max() + 1)
     for number, spoiler in enumerate(SPOILERS, 1):
-        random, errors, holds = np.random.default_rng(number), [], []
+        random, errors, holds = np.random.default_rng(100 + number), [], []
 
         def spoilt(shares, random=random, number=number):
             return copy == (number * (random.random(len(images)) < shares))[source]

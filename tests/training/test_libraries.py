@@ -45,7 +45,13 @@ def yolo_state(folder):
 def test_ultralytics_is_seeded_and_gets_its_options(project, monkeypatch):
     entries = ({"plots": False}, {}, {"seed": 1})
     (options, first), (_, same), (_, other) = (
-        yolo_state(trained(project, monkeypatch, YOLO | {"train": {"epochs": 1, "lr0": "2e-3", "optimizer": "AdamW", "nbs": 6} | more}))
+        yolo_state(
+            trained(
+                project,
+                monkeypatch,
+                YOLO | {"train": {"epochs": 1, "lr0": "2e-3", "optimizer": "AdamW", "nbs": 6} | more},
+            )
+        )
         for more in entries
     )
     assert (options["lr0"], options["imgsz"], options["epochs"]) == (0.002, 64, 1)
@@ -55,7 +61,12 @@ def test_ultralytics_is_seeded_and_gets_its_options(project, monkeypatch):
 def test_ultralytics_fine_tunes_weights_whose_own_training_still_counts(project):
     base = checkpoint(project.folder, "yolo11n.yaml")
     (project.folder / "seen.txt").write_text("\n".join(image["file_name"] for image in project.labels["images"]))
-    entry = {"weights": base.name, "image_size": 64, "trained_on": "seen.txt", "train": {"epochs": 1, "freeze": 1, "lr0": 0.1}}
+    entry = {
+        "weights": base.name,
+        "image_size": 64,
+        "trained_on": "seen.txt",
+        "train": {"epochs": 1, "freeze": 1, "lr0": 0.1},
+    }
     project.config["models"] = {"mine": entry}
     project.config["benchmark"]["formats"] = ["pytorch_fp32"]
     (row,) = project.run_here().itertuples()

@@ -90,13 +90,24 @@ def _literal(text: str) -> str:
     return text.replace("{", "{{").replace("}", "}}")
 
 
+def _towards_production(scored: Embeddings, production: Embeddings, groups: NDArray[np.intp]) -> NDArray[np.float64]:
+    """How far each image lies along the way from the scored images to production. It has no say in that way."""
+    both, is_production = np.concatenate([scored, production]), np.arange(len(scored) + len(production)) >= len(scored)
+    part, far = np.append(groups, np.arange(len(production))) % PARTS, np.zeros(len(both))
+    for number in np.unique(part):
+        start, end = (both[(part != number) & side] for side in (~is_production, is_production))
+        if len(start) and len(end):
+            far[part == number] = (both[part == number] - start.mean(axis=0)) @ (end.mean(axis=0) - start.mean(axis=0))
+    return far
+
+
 def clusters(scored: Embeddings, production: Embeddings, groups: NDArray[np.intp], seed: int) -> Attribute:
     both = np.concatenate([scored, production])
     count = min(len(both), int(np.clip((groups.max() + 1) // GROUPS_PER_CLUSTER, 2, MOST_CLUSTERS)))
     numbers = nearest(cluster_centres(both, count, seed), both, 1).row[:, 0]
-    return _parted(
-        "cluster", [str(number + 1) for number in numbers.tolist()], len(scored), "looks like cluster {value}"
-    )
+    values: Values = [str(number + 1) for number in numbers.tolist()]
+    found = _parted("cluster", values, len(scored), "looks like cluster {value}")
+    return replace(found, numbers=_towards_production(scored, production, groups))
 
 
 def _least_usual_similarity(scored: Embeddings, groups: NDArray[np.intp]) -> float:
