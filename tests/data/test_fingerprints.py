@@ -78,7 +78,10 @@ def test_what_a_predictions_file_is_read_by_changes_the_content_alone(folder, ch
 def test_every_field_of_an_image_and_of_a_box_counts(folder):
     before = read(folder)
     for name in set(ImageRow.__struct_fields__) - {"path", "label_file"}:
-        images = [msgspec.structs.replace(before.images[TRAIN], **{name: "other"}), *before.images[1:]]
+        images = [
+            msgspec.structs.replace(before.images[TRAIN], **{name: 1 if name == "fold" else "other"}),
+            *before.images[1:],
+        ]
         assert changed(before, with_fingerprints(replace(before, images=images))) == ALL - {"sha256"}, name
     for name, column in vars(before.truth).items():
         other = column.copy()

@@ -35,7 +35,8 @@ def test_an_archive_gives_an_entry_that_runs_with_its_metadata(tmp_path, packing
     written = yaml.safe_load("\n".join(entry.lines))
     path = f"set{suffix}"
     assert entry.name == "set"
-    assert written == {"format": "coco", "path": path, "metadata": f"{path}#squares/metadata.csv", "group_by": "clip"}
+    source = {"format": "coco", "path": path, "metadata": f"{path}#squares/metadata.csv"}
+    assert written == source | {"group_by": "clip", "split": {"folds": 3}}
     assert detbench.audit(archive).boxes == 9
     if packing == "zip":
         project.config["datasets"] = {entry.name: written}

@@ -10,7 +10,7 @@ import pytest
 import detbench
 from detbench.base.errors import Skip, UserError
 from detbench.config.load import load_config
-from detbench.config.schema import Benchmark
+from detbench.config.schema import Config
 from detbench.measure.load import step
 from detbench.plan.extras import check_extras
 from detbench.plan.planning import Planner
@@ -34,9 +34,9 @@ def test_nothing_is_planned_unless_asked_and_older_results_have_no_rows(project)
 
 def test_a_missing_extra_is_refused_before_any_job_runs(monkeypatch):
     monkeypatch.setitem(sys.modules, "mlperf_loadgen", None)
-    check_extras(Benchmark(), conda=False)
+    check_extras(Config(), conda=False)
     with pytest.raises(UserError, match=r'`benchmark.load` needs the `load` extra.*pip install "\.\[load\]"'):
-        check_extras(Benchmark(load={}), conda=False)
+        check_extras(Config(benchmark={"load": {}}), conda=False)
 
 
 def test_each_batch_size_and_number_of_workers_is_a_job_and_another_keeps_the_rest(project):

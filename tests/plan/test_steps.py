@@ -31,7 +31,7 @@ def kinds_in(value):
 def test_nothing_untyped_crosses_a_steps_edge(rule):
     for record in (STEPS[rule].settings, STEPS[rule].result):
         kinds = set(kinds_in(msgspec.inspect.type_info(record)))
-        assert msgspec.inspect.Field in kinds and not kinds & {msgspec.inspect.AnyType, msgspec.inspect.RawType}
+        assert msgspec.inspect.StructType in kinds and not kinds & {msgspec.inspect.AnyType, msgspec.inspect.RawType}
 
 
 @pytest.mark.slow

@@ -46,7 +46,7 @@ def write_dataset(folder, truth, groups, class_names, splits=None):
     """Every image is the same black file."""
     folder.mkdir(parents=True)
     cv2.imwrite(str(folder / "image.png"), np.zeros((480, 640, 3), np.uint8))
-    dataset_of(truth, groups, class_names, splits, str(folder / "image.png")).save(folder)
+    dataset_of(truth, groups, class_names, splits, str(folder.absolute() / "image.png")).save(folder)
     return folder
 
 

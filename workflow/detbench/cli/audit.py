@@ -45,6 +45,13 @@ def _lines(found: Audit) -> Iterator[str]:
     yield from (paragraph(note).rstrip() for note in found.notes)
 
 
+def _as_json(found: Audit) -> str:
+    left_out = () if found.scenes else ("held_out_sharing_scene", "scenes")
+    return json.dumps(
+        {key: value for key, value in msgspec.to_builtins(found).items() if key not in left_out}, indent=2
+    )
+
+
 def main(args: argparse.Namespace) -> None:
     found = audit(
         args.dataset,
@@ -59,6 +66,6 @@ def main(args: argparse.Namespace) -> None:
             f"{args.dataset} does not have both a training split and a held-out one, so no leak could be found. "
             "Give the whole export, or leave out --fail-on-leak."
         )
-    text = json.dumps(msgspec.to_builtins(found), indent=2) if args.json else "\n".join(_lines(found))
+    text = _as_json(found) if args.json else "\n".join(_lines(found))
     leaks = (found.held_out_sharing_group, found.held_out_sharing_scene, found.held_out_near_duplicates)
     print_outcome(text, args.fail_on_leak and any(leaks))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from types import UnionType
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from detbench.base.errors import suggest
 from detbench.base.limits import MAX_RESAMPLES
@@ -17,6 +17,7 @@ from detbench.data.readers.layout import SPLIT_WORDS
 from detbench.models.card import SCALES, Resize
 from detbench.models.decoding import Activation, BoxFormat, ColumnName, Head
 from detbench.models.families import FAMILIES
+from detbench.models.steps import Option
 from detbench.report.judging.requirements import CHECKS
 from detbench.runtimes import DEFAULT_FORMAT, all_formats
 from detbench.scoring.box_formats import BOX_FORMATS
@@ -330,7 +331,7 @@ class Training(Section):
 
     epochs: Count | None = None
     """For Ultralytics and Hugging Face models. By default, the library's own number."""
-    options: dict[str, Annotated[JsonValue, _when(str, _number_if_scientific)]] = {}
+    options: dict[str, Annotated[Option, _when(str, _number_if_scientific)]] = {}
     """Passed to the library: Ultralytics' training arguments, or the `TrainingArguments` of Transformers."""
     hardware: str | None = None
     """The hardware entry to train on. By default, a GPU or a Slurm partition where there is one."""

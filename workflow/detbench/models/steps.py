@@ -1,7 +1,6 @@
 """The settings and results of the steps that make or find a model. The planner imports this, so it stays light."""
 
 from pathlib import Path
-from typing import Any
 
 from detbench.base.records import Record
 from detbench.jobs.steps import Step
@@ -10,6 +9,8 @@ from detbench.models.families import Trainer
 
 # What a training job keeps until it has finished, in a folder of its own name.
 CHECKPOINTS = Path("work/checkpoints")
+Scalar = bool | int | float | str | None
+Option = Scalar | list[Scalar] | dict[str, Scalar]
 
 
 class TrainSettings(Record, frozen=True):
@@ -22,7 +23,7 @@ class TrainSettings(Record, frozen=True):
     architecture: str | None = None
     image_size: int | None = None
     epochs: int | None = None
-    options: dict[str, Any] = {}
+    options: dict[str, Option] = {}
     command: list[str] = []
     folder: str = ""
 

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+import msgspec
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -73,12 +74,13 @@ def _loss(model: Tiny, images: Tensor, true_boxes: Tensor, labels: Tensor) -> Te
 
 
 def train(task: TrainingTask) -> None:
-    data, options, image_size, seed = task.train, task.settings.options, task.settings.image_size, task.settings.seed
+    data, image_size, seed = task.train, task.settings.image_size, task.settings.seed
     assert image_size
-    steps = options["steps"]
+    sizes = msgspec.convert(task.settings.options, dict[str, int])
+    steps = sizes.pop("steps")
     torch.set_num_threads(1)  # sums in another order would give other weights on another core count
     torch.manual_seed(seed)
-    shape = {"width": options["width"], "depth": options["depth"], "image_size": image_size}
+    shape = sizes | {"image_size": image_size}
     model = Tiny(len(data.class_names), **shape).to(memory_format=torch.channels_last)
     batches = Batches(data, image_size, model.centres, seed)
     optimiser = torch.optim.AdamW(model.parameters(), LEARNING_RATE, weight_decay=0.05)

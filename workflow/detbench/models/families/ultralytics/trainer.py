@@ -34,7 +34,7 @@ def _arguments(task: TrainingTask, data: Path) -> dict[str, object]:
         if key not in library.DEFAULT_CFG_DICT:
             raise UserError(f"Ultralytics has no training option `{key}`. {suggest(key, library.DEFAULT_CFG_DICT)}")
     given = {"epochs": settings.epochs, "imgsz": settings.image_size}
-    arguments = {
+    arguments: dict[str, object] = {
         "seed": settings.seed,
         "plots": False,
         **{key: value for key, value in given.items() if value},
