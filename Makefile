@@ -9,11 +9,13 @@ OLDEST_TESTS ?= -n 2 --dist loadfile
 demo: .venv/core-installed
 	$(BIN)/detbench run demo
 
-lint: .venv/test-installed
+lint: .venv/test-installed node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+	node_modules/.bin/biome ci --error-on-warnings
+	node_modules/.bin/tsc
 
 check: lint
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
@@ -35,6 +37,9 @@ lock: | $(BIN)/uv
 		--fork-strategy fewest --custom-compile-command "make lock" --quiet --output-file constraints.txt $(UPGRADE)
 	$(MAKE) .venv/core-installed
 	$(BIN)/python tests/generated.py
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --no-audit --no-fund
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

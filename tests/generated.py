@@ -21,6 +21,7 @@ SECTIONS = {
     "models.NAME.train": schema.Training,
     "hardware.NAME": schema.Hardware,
     "protocol": schema.Protocol,
+    "report": schema.Report,
 }
 CONFIG_INTRODUCTION = """\
 # Config reference

@@ -21,7 +21,7 @@ def run(*command, **options):
 def test_an_installed_detbench_runs_from_any_folder(project, tmp_path, monkeypatch, source):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     copy, environment = tmp_path / "source", tmp_path / "venv"
-    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "work", "results", "__pycache__"))
+    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "work", "results", "node_modules", "__pycache__"))
     if source == "wheel":
         run(sys.executable, "-m", "build", "--wheel", "--no-isolation", copy)
         (requirement,) = (copy / "dist").iterdir()

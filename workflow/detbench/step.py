@@ -96,7 +96,7 @@ def _by_option(words: list[str]) -> dict[str, list[str]]:
 
 def _log_to(log: Path, label: str) -> None:
     """Send all output to the log, that of C libraries and of a crash too. Progress stays on the terminal."""
-    progress.send_to(os.fdopen(os.dup(2), "w"), label)
+    progress.speak_for_step(label)
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("w") as stream:
         os.dup2(stream.fileno(), 1)
@@ -122,7 +122,7 @@ def main() -> None:
     try:
         if args.log:
             _log_to(args.log, args.label or args.rule)
-            progress.say("started")
+            progress.say_how_far("started")
         progress.exit_when_stalled(args.stall_seconds)
         settings = {name: " ".join(options.pop(name)) for name in step.settings.__struct_fields__ if name in options}
         inputs = {name: list(map(Path, words)) for name, words in options.items()}
@@ -134,9 +134,9 @@ def main() -> None:
         cause = hide_secrets(" ".join(explain(error).split()))
         is_expected = isinstance(error, UserError) or is_disk_full(error)
         cause = cause if is_expected else f"{type(error).__name__}: {cause[:400]}"
-        if args.log:
-            progress.say(f"failed: {cause}")
         with contextlib.suppress(OSError):  # the log may lie on the full disk
+            if args.log:
+                progress.say(f"failed: {cause}")
             print(f"{'' if is_expected else traceback.format_exc()}{ERROR_MARK}{cause}", file=sys.stderr)
         sys.exit(1)
 

@@ -1,13 +1,16 @@
 """`detbench.load`."""
 
+import io
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from detbench.report.reading import find_results, read_stored
 from detbench.report.results import PAGE, SUMMARY
 from detbench.report.tables import TABLES
+from detbench.storage.tables import opened
 
 
 def _summary(folder: Path) -> str:
@@ -61,17 +64,36 @@ class Results:
     folds: pd.DataFrame
     coverage: pd.DataFrame
     production_images: pd.DataFrame
+    label_errors: pd.DataFrame
+    gallery: pd.DataFrame
+    objects: pd.DataFrame
+    low_score_objects: pd.DataFrame
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
-        for name in TABLES:
-            setattr(self, name, read_stored(self.folder, name).to_pandas())
+        self._packed: dict[str, bytes] = {}
+        for name, table in TABLES.items():
+            if table.is_on_disk and (path := self.folder / f"{name}.parquet").exists():
+                with opened(path):
+                    self._packed[name] = path.read_bytes()
+            else:
+                setattr(self, name, read_stored(self.folder, name).to_pandas())
         self.summary = _summary(self.folder)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> pd.DataFrame:
+            """The largest tables are unpacked when they are first used."""
+            if name not in vars(self).get("_packed", ()):
+                raise AttributeError(f"the results have no table `{name}`")
+            setattr(self, name, pd.read_parquet(io.BytesIO(self._packed[name])))
+            del self._packed[name]
+            return getattr(self, name)
 
     def __repr__(self) -> str:
         statuses = ", ".join(f"{count} {status}" for status, count in self.comparison["status"].value_counts().items())
         datasets = ", ".join(self.comparison["dataset"].unique())
-        tables = ", ".join(name for name in TABLES if len(getattr(self, name)))
+        tables = ", ".join(name for name in TABLES if name in self._packed or len(getattr(self, name)))
         return f"<Results in {self.folder}\n runs on {datasets}: {statuses}\n tables with rows: {tables}>"
 
 

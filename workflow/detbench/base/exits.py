@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from detbench.base.errors import UserError, explain
 from detbench.base.urls import hide_secrets
 
+MESSAGE_MARK = "detbench: "
+
 
 def skip_last_collections() -> None:
     """On its way out Python searches every object for cycles, which takes half a second once Numba is loaded."""
@@ -21,7 +23,7 @@ def stopping_on_error() -> Iterator[None]:
     try:
         yield
     except (UserError, OSError) as error:
-        print(f"detbench: {hide_secrets(explain(error))}", file=sys.stderr)
+        print(f"{MESSAGE_MARK}{hide_secrets(explain(error))}", file=sys.stderr)
         sys.exit(2)
 
 

@@ -1,6 +1,7 @@
 """Progress lines on standard error, plain enough for parallel jobs and cluster logs, and the limit on having none."""
 
 import faulthandler
+import os
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -12,20 +13,32 @@ SECONDS_BETWEEN_LINES = 10
 # Setting the watchdog starts a thread, which is too slow to do for every image.
 SECONDS_BETWEEN_RESETS = 1.0
 STALL_MARK = "Timeout ("  # how faulthandler begins the stack that it logs
+# Under the live display, a step's lines go to its log, where these marks tell them from its libraries' output.
+TO_LOG_VARIABLE, NOTE_MARK, COUNT_MARK = "DETBENCH_PROGRESS_TO_LOG", "detbench note: ", "detbench progress: "
 
 _terminal: TextIO | None = None
-_prefix = ""
+_note_prefix = _count_prefix = ""
 _patience: float | None = None
 _last_reset = 0.0
 
 
-def send_to(terminal: TextIO, label: str) -> None:
-    global _terminal, _prefix
-    _terminal, _prefix = terminal, f"  {label}: "
+def speak_for_step(label: str) -> None:
+    """Before standard error is sent to the step's log."""
+    global _terminal, _note_prefix, _count_prefix
+    if os.environ.pop(TO_LOG_VARIABLE, None):
+        _note_prefix, _count_prefix = NOTE_MARK, COUNT_MARK
+    else:
+        _terminal, _note_prefix = os.fdopen(os.dup(2), "w"), f"  {label}: "
+        _count_prefix = _note_prefix
 
 
 def say(message: str) -> None:
-    print(f"{_prefix}{message}", file=_terminal or sys.stderr, flush=True)
+    print(f"{_note_prefix}{message}", file=_terminal or sys.stderr, flush=True)
+
+
+def say_how_far(message: str) -> None:
+    """The live display shows only the latest of these."""
+    print(f"{_count_prefix}{message}", file=_terminal or sys.stderr, flush=True)
 
 
 def exit_when_stalled(seconds: float | None) -> None:
@@ -68,7 +81,7 @@ class Meter:
 
     def say(self, detail: str = "") -> None:
         count = f"{self._done:,} of {self._total:,} {self._unit}" if self._total else f"{self._done:,} {self._unit}"
-        say(f"{count}, {detail}" if detail else count)
+        say_how_far(f"{count}, {detail}" if detail else count)
 
 
 def track(items: Iterable[T], total: int, unit: str) -> Iterator[T]:

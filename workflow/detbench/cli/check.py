@@ -12,7 +12,10 @@ from detbench.report.reading import find_results
 from detbench.report.run_names import find_run
 from detbench.report.store import load_judged
 
-NOT_NEEDED = ("timing_samples", "pictures", "splits", "confusion", "errors", "worst_images", "edge_cases")
+NOT_NEEDED = (
+    *("timing_samples", "pictures", "splits", "confusion", "errors", "worst_images", "edge_cases"),
+    *("gallery", "label_errors", "objects", "low_score_objects"),
+)
 
 
 def main(args: argparse.Namespace) -> None:

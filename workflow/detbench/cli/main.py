@@ -109,6 +109,7 @@ def _add_launch_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--profile", metavar="NAME", help="local, slurm, or any Snakemake profile")
     parser.add_argument("--retime", action="store_true", help="time every run again, and keep its accuracy")
     parser.add_argument("-n", "--dry-run", action="store_true", help="list the jobs, and run none")
+    parser.add_argument("-v", "--verbose", action="store_true", help="show Snakemake's own lines too")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -178,6 +179,11 @@ def build_parser() -> argparse.ArgumentParser:
     _add_results(ship)
     ship.add_argument("--run", metavar="RUN", help="a run id or a model's name; default: the recommended run")
     ship.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+
+    report = command("report", "report", "write a copy of the report, to share")
+    _add_results(report)
+    report.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
+    report.add_argument("--no-pictures", action="store_true", help="leave out every image of the dataset")
 
     score = command("score", "score", "score saved predictions, with intervals and paired differences")
     score.add_argument("truth", type=Path, metavar="TRUTH", help="COCO annotations, plain or gzipped")

@@ -19,6 +19,7 @@ from detbench.models.decoding import Activation, BoxFormat, ColumnName, Head
 from detbench.models.families import FAMILIES
 from detbench.models.steps import Option
 from detbench.report.judging.requirements import CHECKS
+from detbench.report.manifest import PICTURES_MB
 from detbench.runtimes import DEFAULT_FORMAT, all_formats
 from detbench.scoring.box_formats import BOX_FORMATS
 
@@ -590,6 +591,13 @@ class Requirements(Section):
     """Built-in checks to waive: `leak`, `baseline`, `collapsed`, `dead_class` or `coverage`."""
 
 
+class Report(Section):
+    """What goes into [report.html](report.md)."""
+
+    pictures_mb: Annotated[float, Field(ge=0, le=200)] = PICTURES_MB
+    """The most that pictures may add to its size. With 0, neither it nor any table holds a picture."""
+
+
 class Config(Section):
     benchmark: Benchmark = Field(default_factory=Benchmark)
     requirements: Requirements = Field(default_factory=Requirements)
@@ -597,6 +605,7 @@ class Config(Section):
     models: dict[str, Model] = {}
     hardware: dict[str, Hardware] = {}
     protocol: Protocol = Field(default_factory=Protocol)
+    report: Report = Field(default_factory=Report)
 
     @model_validator(mode="after")
     def _one_latency_limit(self) -> Self:

@@ -133,6 +133,7 @@ class Planner:
             runs=runs,
             jobs={},
             inputs_in_results=self._folder.inputs,
+            pictures_mb=config.report.pictures_mb,
             heats=self._heats([entry for planner in planners for entry in planner.entries], has_failed),
         )
         self.plan = Plan(

@@ -120,7 +120,7 @@ class RunFolder:
             self._previous.release(older)
             with self._previous.writing(files):
                 for name in files:
-                    (self._previous.path / name).parent.mkdir(exist_ok=True)
+                    (self._previous.path / name).parent.mkdir(parents=True, exist_ok=True)
                     shutil.move(self._results.path / name, self._previous.path / name)
         for name in outdated:
             (self._results.path / name).unlink(missing_ok=True)

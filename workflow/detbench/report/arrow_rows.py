@@ -31,16 +31,22 @@ def to_arrow(table: Table, rows: Sequence[msgspec.Struct]) -> pa.Table:
     return pa.table(_own_columns(table, rows), schema=SCHEMAS[table.name])
 
 
-def to_arrow_by_run(table: Table, by_run: Mapping[RunKey, Sequence[msgspec.Struct]], about: About) -> pa.Table:
+def with_keys(table: Table, own: list[pa.Array], counts: Mapping[RunKey, int], about: About) -> pa.Table:
+    """`counts` says how many of the rows in `own` each run has."""
     keys = [
-        {"run_id": key.id, "split": about.datasets[key.dataset].split, **msgspec.structs.asdict(key)} for key in by_run
+        {"run_id": key.id, "split": about.datasets[key.dataset].split, **msgspec.structs.asdict(key)} for key in counts
     ]
     schema = SCHEMAS[table.name]
-    run_of_row = np.repeat(np.arange(len(keys)), np.fromiter(map(len, by_run.values()), np.intp))
+    run_of_row = np.repeat(np.arange(len(keys)), np.fromiter(counts.values(), np.intp))
     columns = [
         pa.array([key[name] for key in keys], schema.field(name).type).take(run_of_row) for name in table.key_columns
     ]
-    return pa.table(columns + _own_columns(table, [row for rows in by_run.values() for row in rows]), schema=schema)
+    return pa.table(columns + own, schema=schema)
+
+
+def to_arrow_by_run(table: Table, by_run: Mapping[RunKey, Sequence[msgspec.Struct]], about: About) -> pa.Table:
+    own = _own_columns(table, [row for rows in by_run.values() for row in rows])
+    return with_keys(table, own, {key: len(rows) for key, rows in by_run.items()}, about)
 
 
 def _select(stored: pa.Table, row: type[msgspec.Struct]) -> pa.Table:

@@ -11,9 +11,13 @@ from detbench.data.splitting.export_split import TABLE
 from detbench.data.splitting.split_memory import MEMORY, MEMORY_COPY, copy_memory
 from detbench.data.steps import FIND_SCENES
 from detbench.report.about import About
+from detbench.report.best_runs import best_runs
+from detbench.report.coco_files import write_coco_files
 from detbench.report.dataset_rows import add_dataset
+from detbench.report.gallery import add_gallery
 from detbench.report.heats import add_heats
 from detbench.report.judging.judge import judge
+from detbench.report.label_errors import likely_label_errors
 from detbench.report.manifest import Manifest, PlannedDataset
 from detbench.report.outcomes import Jobs, shortfall
 from detbench.report.pictures import add_pictures
@@ -77,11 +81,15 @@ def compare(manifest: Manifest, folder: Path) -> None:
     add_heats(results, manifest)
     relate(results)
     judge(results, results.about)
-    by_key = {run.key: run for run in manifest.runs}
     for planned, data in datasets:
         if data:
-            add_pictures(results, planned.name, data, _load(planned.edge_cases, jobs), by_key)
+            scored = data.scored()
             _publish_scenes(results, planned, data, manifest, folder)
+            write_coco_files(folder, planned.name, scored, [run for run in manifest.runs if run.key in results.objects])
+            best = best_runs(results, planned.name, scored)
+            results.label_errors += likely_label_errors(planned.name, scored, best)
+            add_pictures(results, planned.name, data, _load(planned.edge_cases, jobs), best)
+            add_gallery(results, planned.name, scored, best, 1e6 * manifest.pictures_mb / len(datasets))
     _publish_splits(manifest, folder)
     results.save(folder)
 

@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from detbench.base.errors import examples
 from detbench.data.auditing.faults import describe_faults
@@ -36,9 +36,18 @@ ORDER = (
     "published",
     "timing",
 )
+# These are in the verdict already, or ask nothing of the user.
+REMARKS = ("baseline", "collapsed", "precision", "note")
 MOST_OF_A_KIND = 6
 FEW_GROUPS = 10
 Keyed = TypeVar("Keyed", Run, Timed)
+
+
+class Worry(NamedTuple):
+    """One that `is_urgent` needs action, or could change the decision."""
+
+    text: str
+    is_urgent: bool = True
 
 
 def _first_swap(runs: list[Keyed], is_swapped: Callable[[Keyed, Keyed], bool]) -> tuple[Keyed, Keyed] | None:
@@ -102,6 +111,15 @@ class Findings:
         if reused:
             yield f"Timings reused from an earlier run: {examples(reused)}. `--retime` takes them again."
 
+    def audit_sentences(self) -> Iterator[str]:
+        if (audit := self.facts.audit) and audit.held_out:
+            sharing = audit.held_out_sharing_group
+            groups = "" if sharing is None else f", and {sharing:,} share a group with it"
+            yield (
+                f"Of {audit.held_out:,} held-out images, {audit.held_out_near_duplicates:,} "
+                f"have a near-duplicate in train{groups}."
+            )
+
     def leakage_sentences(self) -> Iterator[str]:
         for row in self.leakage:
             if row.gap is None:
@@ -153,7 +171,7 @@ class Findings:
         if own := [name for name in flagged if name not in hard]:
             yield RunWarning("collapsed", f"collapses on {examples(own)}")
 
-    def _run_warnings(self) -> Iterator[str]:
+    def _run_warnings(self) -> Iterator[Worry]:
         """One sentence for each distinct warning, with the runs that it touches."""
         touched: dict[tuple[str, str], list[Run]] = defaultdict(list)
         hard = BlindSpots(COLLAPSED, self._results, self.runs).hard
@@ -164,10 +182,11 @@ class Findings:
         kinds = dict.fromkeys([*ORDER, *(kind for kind, _ in touched)])
         for kind in kinds:
             own = [(text, runs) for (other, text), runs in touched.items() if other == kind]
+            prefix, is_urgent = "skipped, as " * (kind == "skipped"), kind not in REMARKS
             for text, runs in own[:MOST_OF_A_KIND]:
-                yield f"{self._subjects(runs)}: {'skipped, as ' * (kind == 'skipped')}{text.rstrip('.')}."
-            if len(own) > MOST_OF_A_KIND:
-                yield f"The table's notes hold {len(own) - MOST_OF_A_KIND} more warnings like the last."
+                yield Worry(f"{self._subjects(runs)}: {prefix}{text.rstrip('.')}.", is_urgent)
+            if (more := len(own) - MOST_OF_A_KIND) > 0:
+                yield Worry(f"The table's notes hold {more} more warnings like the last.", is_urgent)
 
     def _subjects(self, runs: list[Run]) -> str:
         if len(runs) == len(self.runs) > 1:
@@ -189,8 +208,11 @@ class Findings:
         both = [run for run in models if run.key in uniform]
         return _first_swap(both, lambda a, b: uniform[a.key] < uniform[b.key] and (a.map or 0.0) > (b.map or 0.0))
 
-    def _dataset_warnings(self) -> Iterator[str]:
-        models = [run for run in self.runs if run.kind == "model" and run.map is not None and not is_near_zero(run.map)]
+    def _working_models(self) -> list[Run]:
+        return [run for run in self.runs if run.kind == "model" and run.map is not None and not is_near_zero(run.map)]
+
+    def _dataset_remarks(self) -> Iterator[str]:
+        models = self._working_models()
         small = [run for run in models if run.warning("small_sample") is not None]
         if biases := [run.map - run.map_corrected for run in small if run.map and run.map_corrected is not None]:
             yield (
@@ -200,7 +222,11 @@ class Findings:
         rivals = (run for run in models if run.key.model != models[0].key.model and self._tied(run.key, models[0].key))
         if rival := next(rivals, None):
             yield f"The top is a tie: {self.name(models[0])} cannot be told apart from {self.name(rival)}."
-        if swap := self._preprocessing_swap(models):
+        if (audit := self.facts.audit) and (found := describe_faults(audit.faults, audit.fault_files)):
+            yield f"Label faults: {'; '.join(found)}."
+
+    def _dataset_warnings(self) -> Iterator[str]:
+        if swap := self._preprocessing_swap(self._working_models()):
             yield (
                 f"Preprocessing changes the ranking: {swap[0].key.model} beats {swap[1].key.model} "
                 "under native, but not under uniform."
@@ -213,8 +239,9 @@ class Findings:
             yield f"Only {groups} of {whole:,} groups are scored, so intervals are wide. Try `split: {{folds: 5}}`."
         if self.facts.split_without_groups:
             yield "The split keeps only near-duplicates together, so frames of one clip may cross it. Set `group_by`."
-        if (audit := self.facts.audit) and (found := describe_faults(audit.faults, audit.fault_files)):
-            yield f"Label faults: {'; '.join(found)}."
 
-    def worries(self) -> list[str]:
-        return [*self.facts.notes, *self._run_warnings(), *self._dataset_warnings()]
+    def worries(self) -> list[Worry]:
+        """The most serious come first."""
+        urgent = map(Worry, [*self.hard, *self._dataset_warnings()])
+        remarks = (Worry(text, is_urgent=False) for text in self._dataset_remarks())
+        return [*map(Worry, self.facts.notes), *self._run_warnings(), *urgent, *remarks]

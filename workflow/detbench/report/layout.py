@@ -11,7 +11,7 @@ from rich.text import Text
 WIDTH = 100
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
@@ -22,11 +22,11 @@ def render_table(headers: list[str], rows: list[list[str]], text_columns: int = 
         is_text = index < text_columns
         table.add_column(header, justify="left" if is_text else "right", no_wrap=not is_text, overflow="fold")
     for row in rows:
-        table.add_row(*(Text(_printable(cell)) for cell in row))
+        table.add_row(*(Text(printable(cell)) for cell in row))
     stream = io.StringIO()
     Console(file=stream, width=WIDTH, color_system=None).print(table)
     return "".join(f"{line.rstrip().replace('─', '-')}\n" for line in stream.getvalue().splitlines())
 
 
 def paragraph(text: str, bullet: str = "") -> str:
-    return textwrap.fill(_printable(text), WIDTH, initial_indent=bullet, subsequent_indent=" " * len(bullet)) + "\n"
+    return textwrap.fill(printable(text), WIDTH, initial_indent=bullet, subsequent_indent=" " * len(bullet)) + "\n"

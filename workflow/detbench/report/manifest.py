@@ -12,6 +12,7 @@ from detbench.report.judging.requirements import Requirements
 from detbench.report.run_key import RunKey
 
 MANIFEST = Path("work", "manifest.json")
+PICTURES_MB = 10.0
 Scalar = int | float | str | None
 
 
@@ -108,3 +109,4 @@ class Manifest(Record, frozen=True):
     heats: list[list[str]] = []
     command: str = ""
     started: float = 0.0
+    pictures_mb: float = PICTURES_MB

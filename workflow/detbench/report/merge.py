@@ -6,12 +6,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from detbench.base.errors import UserError
+from detbench.report.coco_files import copy_coco_files
 from detbench.report.judging.judge import judge
 from detbench.report.latency import add_missing_p95_intervals
 from detbench.report.page import write_report
 from detbench.report.reading import find_results
 from detbench.report.relations import relate
-from detbench.report.results import RESULT_FILES, results_folder
+from detbench.report.results import RESULT_FILES, detections_file, labels_file, results_folder
 from detbench.report.rows import DatasetRow
 from detbench.report.run_key import RunKey
 from detbench.report.store import Results
@@ -100,11 +101,17 @@ def merge(paths: list[Path], directory: Path, command: str) -> Path:
         labels = [str(number + 1) for number in range(len(labels))]
     configs: dict[str, object] = {label: part.about.config for label, part in zip(labels, parts, strict=True)}
     merged = Results(replace(parts[0].about, command=command, config=configs, started=None))
-    for part, names, label in zip(parts, _hardware_names(parts, labels), labels, strict=True):
-        _add_part(merged, part, _new_keys(merged, part, names, label))
+    coco_files: dict[str, Path] = {}
+    for folder, part, names, label in zip(folders, parts, _hardware_names(parts, labels), labels, strict=True):
+        _add_part(merged, part, keys := _new_keys(merged, part, names, label))
+        coco_files |= {detections_file(new): folder / detections_file(old) for old, new in keys.items()}
+        coco_files |= {
+            name: folder / name for name in map(labels_file, part.about.datasets) if (folder / name).exists()
+        }
     relate(merged)
     add_missing_p95_intervals(merged)
     judge(merged, merged.about)
+    copy_coco_files(target, coco_files)
     merged.save(target)
     write_report(target)
     return target

@@ -22,10 +22,10 @@ LEAST_ALIKE = 8
 def _add_pictures(results: Results, name: str, images: list[ImageRow], coverage: Coverage) -> None:
     pairs = sorted(zip(images, coverage.images, strict=True), key=lambda pair: pair[1].similarity)
     for image, found in pairs[:LEAST_ALIKE]:
-        results.pictures.append(picture(name, "unlike", image, f"similarity {found.similarity:.2f}", []))
+        results.pictures.append(picture(name, "unlike", image, f"similarity {found.similarity:.2f}"))
     for image, found in sorted(pairs, key=lambda pair: pair[1].label_rank or 0):
         if found.label_rank:
-            results.pictures.append(picture(name, "to_label", image, str(found.label_rank), []))
+            results.pictures.append(picture(name, "to_label", image, str(found.label_rank)))
     clusters = defaultdict(list)
     for image, found in pairs:
         clusters[found.cluster].append(image)

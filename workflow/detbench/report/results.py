@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
 
+from detbench.base.digests import value_sha256
+from detbench.report.run_key import RunKey
 from detbench.report.tables import TABLES
 from detbench.storage.ownership import OwnedFolder
 
 SUMMARY, PAGE = "summary.txt", "report.html"
 SPLITS_FOLDER, SCENES_FOLDER = "splits", "scenes"
+LONGEST_NAME = 232
 TABLE_FILES = (*(f"{name}.parquet" for name in TABLES), "comparison.csv", "comparison.md")
 RESULT_FILES = (*TABLE_FILES, PAGE, SUMMARY)
 # What only detbench writes into each file, for folders that have no marker.
@@ -21,8 +24,13 @@ SIGNATURES = {
 }
 
 
+def _short(name: str) -> str:
+    """Quoting makes a name in another alphabet up to 12 times as long, which a file's name may not be."""
+    return name if len(name) <= LONGEST_NAME else f"{name[:100]}-{value_sha256(name)[:16]}"
+
+
 def _file_name(dataset: str) -> str:
-    return quote(dataset, safe=" ").replace("..", "%2E%2E")
+    return _short(quote(dataset, safe=" ").replace("..", "%2E%2E"))
 
 
 def split_link(dataset: str) -> str:
@@ -35,6 +43,16 @@ def scene_table(dataset: str) -> str:
 
 def split_table(dataset: str) -> str:
     return f"{split_link(dataset)}.csv"
+
+
+def labels_file(dataset: str) -> str:
+    return f"labels/{_file_name(dataset)}.json"
+
+
+def detections_file(key: RunKey) -> str:
+    """The run's id, with no part that would name another folder."""
+    parts = (_short(part) if part.strip(".") else part.replace(".", "%2E") for part in key.id.split("/"))
+    return f"detections/{'/'.join(parts)}.json"
 
 
 def _unmarked_results(folder: Path) -> Iterator[str]:

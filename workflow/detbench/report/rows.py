@@ -3,11 +3,11 @@
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from detbench.base.records import Record
 from detbench.report.run_key import RunKey
-from detbench.scoring.results import Box, PairRow, RunWarning
+from detbench.scoring.results import Box, Outcome, PairRow, RunWarning
 
 Status = Literal["ok", "skipped", "failed"]
 Verdict = Literal["pass", "unsure", "fail"]
@@ -310,7 +310,7 @@ class Panel(Record, frozen=True):
 
 
 class PictureRow(DatasetRow, frozen=True):
-    """One row for each image in the report."""
+    """One row for each image in the report, outside its gallery."""
 
     section: str
     file: str
@@ -321,7 +321,66 @@ class PictureRow(DatasetRow, frozen=True):
     jpeg: bytes
     panels: list[Panel]
     """a small copy, and its boxes"""
+    outcomes: list[list[Outcome]] | None = None
+    """of each panel's boxes, where they were matched"""
 
     @property
     def subject(self) -> str:
         return self.section
+
+
+class LabelErrorRow(DatasetRow, frozen=True, gc=False):
+    """One row for each object that several models agree on and the labels lack, likeliest first."""
+
+    file: str
+    class_name: str = field(name="class")
+    x: float
+    y: float
+    width: float
+    height: float
+
+    models: int
+    score: float
+    """how many found it, and their mean score"""
+    label_class: str | None
+    """of the label that is there, if it has another class"""
+
+    @property
+    def subject(self) -> str:
+        return "label errors"
+
+
+class GalleryLabel(Box, frozen=True):
+    """One that is not `counted` is a crowd, or marked as difficult."""
+
+    label_id: int
+    counted: bool
+    subgroups: list[str]
+
+
+class Crop(Record, frozen=True):
+    """A sharper copy of one region, which is given in image pixels."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+    jpeg: bytes
+
+
+class GalleryRow(DatasetRow, frozen=True):
+    """One row for each image in the report's gallery, most telling first."""
+
+    file: str
+    width: int
+    height: int
+    subgroups: list[str]
+    labels: list[GalleryLabel]
+
+    jpeg: bytes
+    crops: list[Crop]
+    """a smaller copy, and sharper ones around its small objects"""
+
+    @property
+    def subject(self) -> str:
+        return "gallery"

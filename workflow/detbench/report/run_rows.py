@@ -2,6 +2,7 @@
 
 import json
 import statistics
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -18,7 +19,9 @@ from detbench.report.outcomes import Jobs, shortfall
 from detbench.report.relations import ranking_of
 from detbench.report.rows import RobustnessRow, Run
 from detbench.report.store import Results
+from detbench.report.tables import OnDisk
 from detbench.report.wording import points
+from detbench.scoring.objects import LOW_SCORE_OBJECTS, OBJECTS
 from detbench.scoring.results import ResamplesRow, Score
 from detbench.scoring.steps import CHOOSE_THRESHOLDS, SCORE, SCORE_CORRUPTION, SCORE_EDGE_CASES, SCORE_PRODUCTION
 from detbench.scoring.uncertainty import half_width
@@ -158,6 +161,8 @@ def add_run(results: Results, planned: PlannedRun, jobs: Jobs) -> None:
     if provenance.limits:
         run.protocol = json.dumps(protocol | msgspec.to_builtins(provenance.limits))
     _add_score(results, run, score)
+    results.objects[key] = OnDisk(Path(planned.score, OBJECTS))
+    results.low_score_objects[key] = OnDisk(Path(planned.score, LOW_SCORE_OBJECTS))
     check_claims(run, claims, provenance)
     _set_provenance(run, provenance)
     if planned.timings and _is_finished(run, planned.timings, jobs):

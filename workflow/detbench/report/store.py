@@ -10,6 +10,7 @@ import pyarrow as pa
 from detbench.report.about import About
 from detbench.report.arrow_rows import from_arrow, runs_from_arrow, to_arrow, to_arrow_by_run
 from detbench.report.judging.judge import judge
+from detbench.report.large_tables import find_by_run, write_by_run
 from detbench.report.latency import add_missing_p95_intervals
 from detbench.report.markdown import write_markdown
 from detbench.report.reading import damaged, read_about, read_stored
@@ -30,7 +31,7 @@ class Results(Tables):
         return self.comparison
 
     def arrow(self, name: str) -> pa.Table:
-        """One table, as it is written."""
+        """One table that is held in memory, as it is written."""
         table = TABLES[name]
         if table.row is Run:
             return to_arrow_by_run(table, {run.key: [run] for run in self.runs}, self.about)
@@ -43,6 +44,9 @@ class Results(Tables):
         with results_folder(folder).writing(TABLE_FILES):
             # The comparison goes last: whoever finds it finds the other tables too.
             for name in reversed(TABLES):
+                if TABLES[name].is_on_disk:
+                    write_by_run(folder / f"{name}.parquet", TABLES[name], getattr(self, name), self.about)
+                    continue
                 table = self.arrow(name)
                 about = msgspec.to_builtins(self.about, str_keys=True, enc_hook=str) if name == "comparison" else None
                 write_table(folder / f"{name}.parquet", table, about)
@@ -53,9 +57,12 @@ class Results(Tables):
     @classmethod
     def load(cls, folder: Path, leave_out: Collection[str] = ()) -> "Results":
         """Of any format version. A column that came later is null, and URLs are without their keys."""
-        results, keys = cls(read_about(folder)), {}
+        results, keys = cls(read_about(folder)), dict[str, RunKey]()
         for name, table in TABLES.items():
             if name in leave_out:
+                continue
+            if table.is_on_disk:
+                setattr(results, name, find_by_run(folder / f"{name}.parquet", keys))
                 continue
             stored = read_stored(folder, name)
             try:

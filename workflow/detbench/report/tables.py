@@ -6,13 +6,16 @@ needs the default None, which is what older results hold.
 """
 
 from dataclasses import dataclass, field
-from typing import Annotated, NamedTuple, get_args, get_origin, get_type_hints
+from pathlib import Path
+from typing import Annotated, Generic, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
 from msgspec import Struct
 
 from detbench.measure.load.steps import CameraRow, ThroughputRow
 from detbench.report.rows import (
     CoverageRow,
+    GalleryRow,
+    LabelErrorRow,
     LeakageRow,
     LeakedPairRow,
     PaceRow,
@@ -32,7 +35,9 @@ from detbench.scoring.results import (
     EdgeCaseRow,
     ErrorRow,
     FoldRow,
+    LowScoreRow,
     MistakesRow,
+    ObjectRow,
     PartResamplesRow,
     ResamplesRow,
     SubgroupRow,
@@ -41,6 +46,15 @@ from detbench.scoring.results import (
 
 KEY_COLUMNS = ("run_id", "dataset", "split", "model", *AXES)
 ID_ONLY = ("run_id",)
+Row = TypeVar("Row", bound=Struct)
+
+
+@dataclass(frozen=True)
+class OnDisk(Generic[Row]):
+    """One run's rows of a table that may not fit in memory: these row groups of a file, or all of them."""
+
+    path: Path
+    row_groups: tuple[int, ...] | None = None
 
 
 @dataclass(kw_only=True)
@@ -71,6 +85,10 @@ class Tables:
     folds: dict[RunKey, list[FoldRow]] = field(default_factory=dict)
     coverage: list[CoverageRow] = field(default_factory=list)
     production_images: list[ProductionImageRow] = field(default_factory=list)
+    label_errors: list[LabelErrorRow] = field(default_factory=list)
+    gallery: list[GalleryRow] = field(default_factory=list)
+    objects: dict[RunKey, OnDisk[ObjectRow]] = field(default_factory=dict)
+    low_score_objects: Annotated[dict[RunKey, OnDisk[LowScoreRow]], ID_ONLY] = field(default_factory=dict)
 
 
 class Table(NamedTuple):
@@ -78,13 +96,15 @@ class Table(NamedTuple):
     row: type[Struct]
     is_by_run: bool
     key_columns: tuple[str, ...]
+    is_on_disk: bool
 
 
 def _table(name: str, annotation: object) -> Table:
     holder, *named = get_args(annotation) if get_origin(annotation) is Annotated else (annotation,)
     is_by_run = get_origin(holder) is dict
-    (row,) = get_args(get_args(holder)[1] if is_by_run else holder)
-    return Table(name, row, is_by_run, named[0] if named else KEY_COLUMNS if is_by_run else ())
+    rows = get_args(holder)[1] if is_by_run else holder
+    key_columns = named[0] if named else KEY_COLUMNS if is_by_run else ()
+    return Table(name, get_args(rows)[0], is_by_run, key_columns, get_origin(rows) is OnDisk)
 
 
 TABLES = {name: _table(name, hint) for name, hint in get_type_hints(Tables, include_extras=True).items()}

@@ -1,16 +1,17 @@
-"""The closing summary."""
+"""The closing summary: the verdict, the table, and the warnings that need action."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from detbench.report.findings import Findings
 from detbench.report.layout import paragraph, render_table
-from detbench.report.load_section import LoadSection, load_section
+from detbench.report.load_section import load_section
 from detbench.report.rows import Run
 from detbench.report.run_key import shared
 from detbench.report.store import Results
 from detbench.report.wording import expected_map, millis, points
 
+MOST_ROWS, MOST_LOSERS = 30, 5
 HEADERS = ["run", "rank", "mAP", "expect (95%)", "margin", "pre", "infer", "post", "total"]
 
 
@@ -28,8 +29,9 @@ def _cells(run: Run, name: str) -> list[str]:
 
 
 def _comparison(findings: Findings) -> str:
-    """A sentence below it gives the skipped runs, with their reasons."""
-    runs = [run for run in findings.runs if run.status != "skipped"]
+    """A warning gives the skipped runs, with their reasons."""
+    every = [run for run in findings.runs if run.status != "skipped"]
+    runs = [run for place, run in enumerate(every) if place < MOST_ROWS or run.recommended]
     legend = (
         "Times are in ms, and margin is over the best baseline. "
         f"mAP is on these {findings.facts.images:,} images, and `expect` is the mAP to expect on many more."
@@ -40,37 +42,35 @@ def _comparison(findings: Findings) -> str:
         headers = [*headers, "paired"]
         rows = [[*row, millis(run.head_to_head_ms)] for row, run in zip(rows, runs, strict=True)]
     rows = [[*row, run.verdict or "baseline"] for row, run in zip(rows, runs, strict=True)]
+    legend += f" The report has {len(every) - len(runs):,} more runs." * (len(runs) < len(every))
     return f"{render_table([*headers, 'verdict'], rows)}\n{paragraph(legend)}"
-
-
-def _under_load(load: LoadSection) -> list[str]:
-    notes = (paragraph(note, "! ") for note in load.notes)
-    return ["\n", render_table(load.headers, load.rows), "\n", *map(paragraph, load.sentences), *notes]
 
 
 def _verdict(findings: Findings) -> Iterator[str]:
     for advice in findings.advice:
         yield "\n" + paragraph(f"Verdict{f' on {advice.hardware}' if advice.hardware else ''}: {advice.verdict}")
-        yield from (paragraph(line, "- ") for line in advice.lines)
-    yield from (paragraph(sentence, "! ") for sentence in findings.hard)
+        yield from (paragraph(line, "- ") for line in [*advice.stated, *advice.losers[:MOST_LOSERS]])
+        if len(advice.losers) > MOST_LOSERS:
+            yield paragraph("`detbench check` says why the other runs lost.", "- ")
+
+
+def _dataset(results: Results, name: str, findings: Findings) -> Iterator[str]:
+    settings = ", ".join(f"{axis} {value}" for axis, value in shared([run.key for run in findings.runs]).items())
+    yield "\n" + paragraph(findings.facts.describe(name))
+    yield paragraph(f"With {settings}.") if settings else ""
+    yield from _verdict(findings)
+    yield "\n" + _comparison(findings)
+    yield from map(paragraph, findings.when_timed())
+    measured = [*findings.fold_sentences(), *findings.leakage_sentences(), *findings.production_sentences()]
+    yield from (paragraph(sentence, "- ") for sentence in measured)
+    warnings = [worry.text for worry in findings.worries() if worry.is_urgent]
+    if load := load_section(results, name):
+        yield from ("\n", render_table(load.headers, load.rows), "\n", *map(paragraph, load.sentences))
+        warnings += load.notes
+    yield "\n" * bool(warnings)
+    yield from (paragraph(text, "! ") for text in warnings)
 
 
 def summarise(results: Results, page: Path) -> str:
-    parts = []
-    for name, facts in results.about.datasets.items():
-        findings = Findings(results, name)
-        settings = ", ".join(f"{axis} {value}" for axis, value in shared([run.key for run in findings.runs]).items())
-        parts += [
-            "\n",
-            paragraph(facts.describe(name)),
-            paragraph(f"With {settings}.") if settings else "",
-        ]
-        parts += ["\n", _comparison(findings)]
-        parts += [paragraph(sentence) for sentence in findings.when_timed()]
-        parts += [paragraph(f"{item.hardware}: {text}", "* ") for item in findings.fronts() for text in item.sentences]
-        measured = [*findings.fold_sentences(), *findings.leakage_sentences(), *findings.production_sentences()]
-        parts += [paragraph(sentence, "- ") for sentence in measured]
-        parts += [paragraph(sentence, "! ") for sentence in findings.worries()]
-        parts += _under_load(load) if (load := load_section(results, name)) else []
-        parts += _verdict(findings)
+    parts = (part for name in results.about.datasets for part in _dataset(results, name, Findings(results, name)))
     return "".join([*parts, f"\nReport: {page.absolute()}\n"])

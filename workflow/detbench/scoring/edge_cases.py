@@ -7,8 +7,9 @@ import numpy as np
 
 from detbench.base.names import rename
 from detbench.data.dataset import Dataset
-from detbench.scoring.listed_boxes import boxes_by_image
-from detbench.scoring.loading import load_run, match_run
+from detbench.scoring.listed_boxes import boxes_by_image, judged_by_image
+from detbench.scoring.loading import load_run, matcher_of
+from detbench.scoring.objects import judged_objects
 from detbench.scoring.operating_point import mistakes_by_image
 from detbench.scoring.results import EdgeCaseRow, EdgeCases
 from detbench.scoring.steps import EdgeCaseSettings
@@ -26,8 +27,10 @@ def run(output: Path, settings: EdgeCaseSettings, *, dataset: Path, detections: 
     truth = replace(data.truth, label=np.array(renamed, np.intp)[data.truth.label])
     federated = data.federated.with_classes(data.class_names, np.array(renamed, np.intp))
     data = replace(data, class_names=names, truth=truth, federated=federated)
-    matches = match_run(data, detections, settings.classes, settings.max_detections)
-    mistakes = mistakes_by_image(matches, settings.conf_speed, data.files)
-    return EdgeCases(
-        [EdgeCaseRow(row.file, row.missed, row.false_positives, own) for row, own in zip(mistakes, boxes, strict=True)]
-    )
+    found = load_run(detections, settings.classes, data.files, names).found
+    matcher, conf = matcher_of(data, found, settings.max_detections), settings.conf_speed
+    mistakes = mistakes_by_image(matcher.match_area(), conf, data.files)
+    objects = judged_objects(matcher, len(truth), conf)
+    judged = judged_by_image(objects.take(~(objects.score < conf)), len(data.images), names)
+    rows = zip(mistakes, boxes, judged, strict=True)
+    return EdgeCases([EdgeCaseRow(row.file, row.missed, row.false_positives, own, fates) for row, own, fates in rows])

@@ -30,7 +30,7 @@ def _summed_ap(label: NDArray[np.intp], hit: NDArray[np.bool_], boxes: NDArray[n
     return total
 
 
-def _classify(truth: Truth, wrong: DetectionRows) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def classify(truth: Truth, wrong: DetectionRows) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Each false positive's type, and the box that it would hit if it were fixed, or -1."""
     same, other = closest_boxes(truth, wrong)
     tests = {  # in TIDE's order of precedence
@@ -64,7 +64,7 @@ def error_types(truth: Truth, found: DetectionRows, classes: int) -> list[ErrorR
     unfound = counted.copy()
     unfound[partner[hit]] = False
     kind, target = np.full((2, len(found)), -1)
-    kind[~hit], target[~hit] = _classify(truth, found.take(~hit))
+    kind[~hit], target[~hit] = classify(truth, found.take(~hit))
 
     # Of the errors aimed at one unfound box, only the surest becomes a hit when fixed. That box is then no miss.
     aimed = np.flatnonzero(np.append(unfound, False)[target])

@@ -12,6 +12,8 @@ from detbench.base.records import Record
 Float32 = Annotated[float, "float32"]
 NEAR_ZERO = 0.02
 SIZE_ATTRIBUTE = "object size"
+LOWEST_LISTED_SCORE = 0.05
+Outcome = Literal["hit", "missed", "false_positive", "ignored"]
 
 
 def is_near_zero(mean_ap: float | None) -> bool:
@@ -64,6 +66,35 @@ class Box(Record, frozen=True):
     width: float
     height: float
     score: float | None
+
+
+class JudgedBox(Box, frozen=True):
+    outcome: Outcome
+
+
+class ObjectRow(Record, frozen=True):
+    """One row for each run, and each label or detection at `conf_speed`."""
+
+    file: str
+    class_name: str = field(name="class")
+    x: Float32
+    y: Float32
+    width: Float32
+    height: Float32
+
+    score: float | None
+    """null for a label that is missed or ignored"""
+    outcome: Outcome
+    """`hit`, `missed`, `false_positive` or `ignored`, at IoU 0.5. A hit is one row, with the detection's box"""
+    error_type: str | None
+    """as in `errors`. A missed label has none where a class or localisation error accounts for it"""
+    label_id: int | None
+    label_class: str | None
+    """the label that it is, hit or nearly hit, by its id in `labels/`"""
+
+
+class LowScoreRow(ObjectRow, frozen=True):
+    """One row for each run, and each detection with a score from 0.05 up to `conf_speed`."""
 
 
 class ClassRow(Record, frozen=True):
@@ -197,6 +228,8 @@ class EdgeCaseRow(Record, frozen=True):
     """where it is labelled"""
     boxes: list[Box]
     """those found"""
+    objects: list[JudgedBox] | None = None
+    """where it is labelled: each hit, miss and false positive"""
 
 
 class ResamplesRow(Record, frozen=True):

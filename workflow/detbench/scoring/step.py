@@ -26,6 +26,7 @@ from detbench.scoring.intervals import Resampling, interval_of, resamples_of
 from detbench.scoring.loading import match_run, match_val, matcher_of, merging_iou
 from detbench.scoring.matching import Matcher, Matches
 from detbench.scoring.metrics import average_recall, coco_figures, mean_ap, mean_present, precision_curves
+from detbench.scoring.objects import judged_objects, save_objects
 from detbench.scoring.operating_point import at_threshold, choose_threshold, per_class_rates, worst_images
 from detbench.scoring.part_resamples import of_classes
 from detbench.scoring.results import ClassRow, FoldRow, PartResamplesRow, RunWarning, Score, SubgroupRow, is_near_zero
@@ -127,7 +128,7 @@ def run(
     images = len(data.images)
     (found, _, lacking), evidence = _load(data, detections, settings)
     matcher = matcher_of(data, found, settings.max_detections)
-    data = replace(data, truth=matcher.truth)
+    labels, data = len(data.truth), replace(data, truth=matcher.truth)
     found, matches = matcher.judged(), matcher.match_area()  # one copy of the detections is enough
     estimate = Resampling(data.group_numbers, resamples.count, resamples.seed).estimate(matches)
     interval, (subgroups, part_resamples) = interval_of(estimate), _subgroups(data, matcher, resamples)
@@ -145,6 +146,7 @@ def run(
         "no_interval": TOO_FEW_GROUPS if resamples.count > 1 and not estimate else None,
         "collapsed": f"collapses on {examples(collapsed)}" if collapsed else None,
     }
+    save_objects(output, data, judged_objects(matcher, labels, conf), conf)
     confident = found.take(found.score >= conf)
     del found, matcher  # to make room for the matching of val, and of the errors
 

@@ -1,4 +1,4 @@
-"""Between Arrow's columns and NumPy's arrays, for columns with no nulls.
+"""Between Arrow's columns and NumPy's arrays.
 
 Arrow's own `array` and `to_numpy` import pandas, which takes longer than all the work of a small step.
 """
@@ -26,14 +26,16 @@ def to_numpy(column: pa.Array | pa.ChunkedArray) -> NDArray:
     return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, column.type.to_pandas_dtype()), *parts])
 
 
-def number_column(values: NDArray) -> pa.Array:
+def number_column(values: NDArray, present: NDArray[np.bool_] | None = None) -> pa.Array:
+    """Null where not `present`."""
     content = pa.py_buffer(np.ascontiguousarray(values))
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, content])
+    validity = None if present is None else pa.py_buffer(np.packbits(present, bitorder="little"))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, content])
 
 
 def name_column(places: NDArray, names: Sequence[str]) -> pa.DictionaryArray:
-    """Each row's name, given as its place among `names`."""
+    """Each row's name, given as its place among `names`, or -1 for null."""
     encoded = [name.encode() for name in names]
     ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     listed = pa.StringArray.from_buffers(len(names), pa.py_buffer(ends), pa.py_buffer(b"".join(encoded)))
-    return pa.DictionaryArray.from_arrays(number_column(places.astype(np.int32)), listed)
+    return pa.DictionaryArray.from_arrays(number_column(places.astype(np.int32), places >= 0), listed)

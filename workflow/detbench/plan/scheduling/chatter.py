@@ -4,20 +4,46 @@ import logging
 
 from detbench.base.errors import explain, is_disk_full
 
-CHATTER = ("Select jobs", "Touching", "Complete log", "Elapsed time", "DAG of jobs will", "Updating checkpoint")
+SNAKEMAKE_LOG = logging.getLogger("snakemake.logging")
+# Snakemake logs these as warnings or errors, though they ask nothing of the user.
+ROUTINE = ("Using workflow specific", "Using profile", "Exiting because a job", "At least one job did not complete")
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    event = getattr(getattr(record, "event", None), "name", None)
+def event_of(record: logging.LogRecord) -> str | None:
+    return getattr(getattr(record, "event", None), "name", None)
+
+
+def consoles() -> list[logging.StreamHandler]:
+    streams = (handler for handler in SNAKEMAKE_LOG.handlers if isinstance(handler, logging.StreamHandler))
+    return [handler for handler in streams if not isinstance(handler, logging.FileHandler)]
+
+
+def _needs_action(record: logging.LogRecord) -> bool:
+    """A failed job's cause is in its own log, and the display gives it."""
     message = str(record.msg)
-    if is_disk_full(error := OSError(message)):  # Snakemake's own advice is to check permissions
+    is_failed_command = message.startswith("RuleException") and " -m detbench." in message and "Command '" in message
+    is_failed_job = is_failed_command or event_of(record) == "JOB_ERROR"
+    return record.levelno >= logging.WARNING and not (is_failed_job or any(own in message for own in ROUTINE))
+
+
+def _filter_consoles(record: logging.LogRecord) -> bool:
+    for handler in consoles():
+        handler.addFilter(_needs_action)
+    return True
+
+
+def hide_snakemake_lines() -> None:
+    """Snakemake replaces its handlers as it starts, so they get their filter when a record comes."""
+    SNAKEMAKE_LOG.addFilter(_filter_consoles)
+
+
+def _name_a_full_disk(record: logging.LogRecord) -> bool:
+    if is_disk_full(error := OSError(str(record.msg))):
         record.msg, record.args = f"detbench: {explain(error)}", ()
-    is_failed_step = message.startswith("RuleException") and "detbench.step" in message and " status " in message
-    return not (event in ("JOB_STARTED", "JOB_FINISHED") or message.startswith(CHATTER) or is_failed_step)
+    return True
 
 
-def hide_scheduler_chatter() -> None:
-    """Steps say for themselves what they are doing, and why they fail."""
-    for handler in logging.getLogger("snakemake.logging").handlers:
-        if not isinstance(handler, logging.FileHandler):
-            handler.addFilter(_is_news)
+def explain_full_disk() -> None:
+    """Snakemake's own advice is to check permissions."""
+    for handler in consoles():
+        handler.addFilter(_name_a_full_disk)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -14,12 +15,17 @@ from detbench.jobs.steps import INTERRUPTED, log_of
 from detbench.plan.planning import Plan, Planner
 from detbench.plan.run_folder import PLAN, RESULTS, STAMPS, RunFolder
 from detbench.plan.scheduling.conda import link_code
+from detbench.plan.scheduling.tally import DueJob
 from detbench.report.manifest import MANIFEST
 from detbench.report.results import SUMMARY
 from detbench.storage.files import replacing
 
+if TYPE_CHECKING:
+    from detbench.plan.scheduling.display import JobDisplay
+
 LAUNCHER_VARIABLE = "DETBENCH_COMMAND"
 RETIME_VARIABLE = "DETBENCH_RETIME"
+CLOSING_JOBS = {"compare": "merge the results", "report": "write the report"}
 
 
 @cache
@@ -40,11 +46,16 @@ class LiveRun:
         claim_folder(Path.cwd().resolve())
         self._folder, self._planner = folder, planner
         self._published: set[str] = set()
+        self._display: JobDisplay | None = None
         planner.renaming.settle()
         self._publish()
         if not has_results(planner.plan):
             folder.remove_stamps()
             folder.set_results_aside()
+            if LAUNCHER_VARIABLE in os.environ:
+                from detbench.plan.scheduling.display import open_display  # rich is slow to import
+
+                self._display = open_display()
         if planner.plan.launch.conda:
             link_code()
 
@@ -61,6 +72,23 @@ class LiveRun:
     def extend(self) -> None:
         if self._planner.extend():
             self._publish()
+
+    def expect(self, folders: list[str], then_report: bool) -> None:
+        """The jobs that the run's target needs, each after its inputs."""
+        if not self._display:
+            return
+        plan = self._planner.plan
+        jobs = {str(folder): plan.jobs[folder] for folder in folders if not os.path.exists(folder)}
+        due = {
+            log_of(folder): DueJob(job.rule, job.label, tuple(map(log_of, job.input_paths)))
+            for folder, job in jobs.items()
+        }
+        closing = {log_of(rule): DueJob(rule, label) for rule, label in CLOSING_JOBS.items() if then_report}
+        self._display.expect(due | closing, may_grow=not jobs.keys().isdisjoint(plan.unread))
+
+    def stop_display(self) -> None:
+        if self._display:
+            self._display.stop()
 
     def _ran_all_it_could(self) -> bool:
         """False after Ctrl-C, or where one failure stopped the other jobs."""
@@ -87,6 +115,7 @@ class LiveRun:
 
     def report_what_finished(self, may_time_here: bool) -> None:
         """Snakemake runs no job whose input failed, so after a failure this runs the last ones, leaving no stamp."""
+        self.stop_display()
         self.extend()
         self._folder.remove_stamps()
         if may_time_here and self._ran_all_it_could():

@@ -26,7 +26,7 @@ from detbench.plan.jobs import Job
 from detbench.plan.planning import Launch, Plan, Planner
 from detbench.plan.run_folder import PENDING_STAMP, PLAN, RESULTS, STAMPS, RunFolder
 from detbench.plan.scheduling import conda
-from detbench.plan.scheduling.chatter import hide_scheduler_chatter
+from detbench.plan.scheduling.chatter import explain_full_disk
 from detbench.plan.scheduling.lifecycle import LAUNCHER_VARIABLE, RETIME_VARIABLE, LiveRun, has_results, show_summary
 from detbench.plan.scheduling.signals import end_on_sigterm
 from detbench.plan.scheduling.slurm import gpu_request
@@ -74,7 +74,7 @@ class WorkflowPlan:
         if modifier.path_modifier.prefix or modifier.path_modifier.modifies_prefixes:
             raise UserError("the module writes to work/ and results/, and takes no `prefix` or `replace_prefix`.")
         if modifier.is_main_snakefile():
-            hide_scheduler_chatter()
+            explain_full_disk()
             files = [Path(file) for file in workflow.overwrite_configfiles] or [PRESETS["demo"]]
             overrides, origin = workflow.config_settings.config, "the command line"
         else:
@@ -158,6 +158,8 @@ class WorkflowPlan:
                     needed.update(job.input_paths)
                     if is_target or self._live_run or os.path.exists(name):
                         wanted.append(checkpoint_target(name) if name in unread else name)
+            if self._live_run:
+                self._live_run.expect(wanted[::-1], then_report=not rules)
             return wanted[::-1]
 
         return folders
@@ -241,6 +243,8 @@ class WorkflowPlan:
         end_on_sigterm()
 
     def finish(self) -> None:
+        if self._live_run:
+            self._live_run.stop_display()
         show_summary(RESULTS.resolve())
 
     @stopping_on_error()

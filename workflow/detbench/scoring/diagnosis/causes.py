@@ -112,7 +112,11 @@ def _why_nothing_fits(evidence: Evidence) -> str:
     if landings(probe.image, probe.box, evidence.truth).hits(evidence.label_of[probe.label]).mean() >= OFTEN_RIGHT:
         return f"it scores near zero, though many of its surest boxes are right: it finds {evidence.reach}"
     tried = "box convention, box scale or split" if evidence.caller == "config" else "box convention or box scale"
-    doubt = "its weights and `input`" if evidence.is_model else "that it was made on these very images"
+    doubt = (
+        "its weights and `input`, or train it for longer"
+        if evidence.is_model
+        else "that it was made on these very images"
+    )
     return f"it scores near zero, and no other class order, {tried} fits: check {doubt}"
 
 

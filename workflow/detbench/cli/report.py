@@ -1,0 +1,24 @@
+"""`detbench report`."""
+
+import argparse
+
+from detbench.base.errors import UserError
+from detbench.report.page import NOT_SHOWN, render
+from detbench.report.reading import find_results
+from detbench.report.results import PAGE, SIGNATURES
+from detbench.report.store import load_judged
+from detbench.storage.files import replacing
+
+
+def main(args: argparse.Namespace) -> None:
+    folder, path = find_results(args.results), args.output
+    if path.resolve() == (folder / PAGE).resolve():
+        raise UserError(f"{path} is the run's own report, which `detbench run` keeps up to date. Give -o another file.")
+    if path.exists() and not (path.is_file() and SIGNATURES[PAGE] in path.read_bytes()):
+        raise UserError(f"{path} exists, and is no detbench report. Give -o another file, such as shared.html.")
+    results = load_judged(folder, NOT_SHOWN)
+    if args.no_pictures:
+        results.pictures, results.gallery = [], []
+    with replacing(path) as partial:
+        partial.write_text(render(results), "utf-8")
+    print(f"Wrote {path} ({path.stat().st_size / 1e6:.1f} MB).")

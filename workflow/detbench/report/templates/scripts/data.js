@@ -1,0 +1,55 @@
+// The summaries are read at once. The rest, and Plotly, are unpacked after the first screen has been drawn.
+/** @import { Details, Photos, RunDetails, RunLine, Summary } from "report/shapes.js" */
+import { add, one } from "report/dom.js";
+
+/**
+ * `runs` are those of the chosen hardware that pass the filter, in the table's order. `scored` are those with an mAP.
+ * @typedef {{ summary: Summary, hardware: string, runs: RunLine[] }} Overview
+ * @typedef {RunLine & { place: number, details: RunDetails }} Scored
+ * @typedef {{ details: Details, photos: Photos, every: Scored[] }} Unpacked
+ * @typedef {Overview & Unpacked & { scored: Scored[] }} Dataset
+ */
+
+/** @type {(id: string) => string} */
+const contentOf = (id) => one(`#${id}`).textContent ?? "";
+
+/** @type {(base64: string) => Uint8Array<ArrayBuffer>} */
+export function bytesOf(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let place = 0; place < text.length; place++) bytes[place] = text.charCodeAt(place);
+  return bytes;
+}
+
+/** @type {(id: string) => Promise<string>} */
+const unpack = (id) =>
+  new Response(new Blob([bytesOf(contentOf(id))]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+
+/** @type {Summary[]} */
+export const summaries = JSON.parse(contentOf("summaries"));
+
+/** @type {Promise<unknown> | undefined} */
+let plotly;
+
+/** @type {(summary: Summary) => Promise<Unpacked>} */
+export async function unpackDataset(summary) {
+  const place = summaries.indexOf(summary);
+  plotly ??= unpack("plotly").then((source) => add(document.head, "script", {}, source));
+  /** @type {Details} */
+  const details = JSON.parse(await unpack(`details-${place}`));
+  await plotly;
+  const every = details.runs.map((own, place) => ({ ...summary.runs[place], place, details: own }));
+  return { details, photos: JSON.parse(contentOf(`photos-${place}`)), every };
+}
+
+/** @type {(run: RunLine, hardware: string) => boolean} A baseline or a predictions file belongs with every entry. */
+export const isOn = (run, hardware) => !hardware || [hardware, null].includes(run.row.key.hardware);
+
+/** @type {(data: Dataset, other?: Scored) => Scored} The recommended run or the nearest, else the most accurate. */
+export function firstChoice(data, other) {
+  const answers = data.summary.answers.map((answer) => data.every[answer.run]);
+  const models = data.every.filter((run) => run.row.kind === "model");
+  const rivals = models.filter((run) => run.row.key.model !== other?.row.key.model);
+  const choices = [...answers, ...rivals, ...models, ...data.every].filter((run) => run && run !== other);
+  return choices.find((run) => isOn(run, data.hardware)) ?? data.every[0];
+}

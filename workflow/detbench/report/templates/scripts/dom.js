@@ -1,0 +1,59 @@
+// Users' names reach the page only as text nodes and attribute values, or through plot.js.
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Element} parent
+ * @param {Tag} tag
+ * @param {Record<string, string | number>} [attributes]
+ * @param {string} [text]
+ */
+export function add(parent, tag, attributes = {}, text = "") {
+  const node = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, String(value));
+  if (text) node.textContent = text;
+  return parent.appendChild(node);
+}
+
+/**
+ * With what stands between backticks as code.
+ * @param {Element} parent
+ * @param {"p" | "li"} tag
+ * @param {string} text
+ */
+export function sentence(parent, tag, text) {
+  const node = add(parent, tag);
+  for (const [place, part] of text.split(/`([^`]+)`/).entries()) add(node, place % 2 ? "code" : "span", {}, part);
+  return node;
+}
+
+/** @type {(parent: Element, texts: string[], style?: string) => void} */
+export function bullets(parent, texts, style = "") {
+  if (!texts.length) return;
+  const list = add(parent, "ul", { class: style });
+  for (const text of texts) sentence(list, "li", text);
+}
+
+/** @type {(parent: Element, text: string) => HTMLElement} */
+export const remark = (parent, text) => add(parent, "p", { class: "quiet" }, text);
+
+/**
+ * @param {Element} parent
+ * @param {string} text
+ * @param {() => void} action
+ * @param {Record<string, string | number>} [attributes]
+ */
+export function button(parent, text, action, attributes = {}) {
+  const node = add(parent, "button", { type: "button", ...attributes }, text);
+  node.addEventListener("click", action);
+  return node;
+}
+
+/** @type {(selector: string, within?: ParentNode) => HTMLElement[]} */
+export const all = (selector, within = document) =>
+  /** @type {HTMLElement[]} */ ([...within.querySelectorAll(selector)]);
+
+/** @type {(selector: string, within?: ParentNode) => HTMLElement} */
+export const one = (selector, within = document) => /** @type {HTMLElement} */ (within.querySelector(selector));
+
+/** @type {(start: number, length: number) => string} */
+export const share = (start, length) => `${(100 * start) / length}%`;

@@ -1,0 +1,1 @@
+"""What report.html holds for its scripts to draw."""
