@@ -42,7 +42,7 @@ def add_copy(project, of, name, clip):
 
 
 def worries(project):
-    return " ".join(Findings(Results.load(project.folder / "results"), "squares").worries())
+    return " ".join(worry.text for worry in Findings(Results.load(project.folder / "results"), "squares").worries())
 
 
 def kinds(project, model="sharp"):

@@ -217,7 +217,7 @@ def test_a_lossy_artifact_and_a_missed_published_figure_are_flagged(scored, own,
 
 def test_pictures_show_confident_detections_in_the_datasets_classes():
     pictures = merged(RUN).pictures
-    boxes = [box for picture in pictures for box in picture.panels[1].boxes]
+    boxes = [box for picture in pictures for box in picture.panels[1].boxes if box.score is not None]
     assert [panel.title for panel in pictures[0].panels] == ["labels", "net"]
     assert boxes and {box.class_name for box in boxes} <= set("abcd") and np.min([box.score for box in boxes]) >= 0.25
 

@@ -37,14 +37,14 @@ def test_the_front_uses_native_and_warns_when_rankings_differ():
     (front,) = found.fronts()
     assert [found.name(run) for run in front.runs] == ["b native", "a native"]
     assert front.sentences[0].startswith("The Pareto front")
-    assert any("a beats b under native, but not under uniform" in sentence for sentence in found.worries())
+    assert any("a beats b under native, but not under uniform" in worry.text for worry in found.worries())
     assert "call a native faster than b native" in next(found.hidden_by_inference_time())
 
 
 def test_a_skipped_size_is_named():
     skipped = Run(key=RunKey("parts", "a", "native", "plain", "local", 300), kind="model", status="skipped")
     skipped.warn("skipped", "its sides must be multiples of 32")
-    worries = findings(run("a", 0.4, 5), skipped).worries()
+    worries = [worry.text for worry in findings(run("a", 0.4, 5), skipped).worries()]
     assert "a image_size=300 as plain: skipped, as its sides must be multiples of 32." in worries
 
 
@@ -53,13 +53,14 @@ def test_a_tie_at_the_top_is_said(scatter, is_tie):
     a, b = run("a", 0.42, 9), run("b", 0.4, 3)
     resamples = {a.key: [ResamplesRow(50, [0.42 - scatter, 0.42 + scatter])], b.key: [ResamplesRow(50, [0.4, 0.4])]}
     found = findings(a, b, resamples=resamples)
-    assert any("The top is a tie" in sentence for sentence in found.worries()) == is_tie
+    assert any("The top is a tie" in worry.text for worry in found.worries()) == is_tie
     assert ("a is not clearly better than the faster b" in next(found.fronts()).sentences[-1]) == is_tie
 
 
 def test_a_model_no_better_than_a_baseline_and_a_small_sample_are_worries():
     small = run("a", 0.3, 1, map_corrected=0.255, warnings=[RunWarning("small_sample", "")])
-    assert findings(small, Run(key=RunKey("parts", "prior"), kind="baseline", map=0.35)).worries() == [
+    worries = findings(small, Run(key=RunKey("parts", "prior"), kind="baseline", map=0.35)).worries()
+    assert [worry.text for worry in worries if not worry.is_urgent] == [
         "a: not clearly better than the baseline prior (35.0).",
         "mAP on 200 images is about 4.5 points too high. The intervals allow for that.",
     ]
@@ -72,7 +73,7 @@ def test_a_run_that_fails_a_built_in_check_is_not_on_the_front():
     assert front.sentences[0] == "Left out of the front for failing a built-in check: blind, deaf."
     found = findings(*runs[:2], resamples={run.key: [ResamplesRow(50, [0.0, run.map * 9])] for run in runs})
     assert not next(found.fronts()).runs and found.advice[0].verdict.startswith("Ship none")
-    assert not any("The top is a tie" in sentence for sentence in found.worries())
+    assert not any("The top is a tie" in worry.text for worry in found.worries())
 
 
 def test_too_many_runs_are_not_compared():

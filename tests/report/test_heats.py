@@ -64,7 +64,7 @@ def test_no_copy_is_called_the_fastest():
         "b (30.0 mAP, 20.0 ms), a (30.0 mAP, 20.2 ms), c (30.0 mAP, 20.4 ms) are equally accurate, and about as fast."
     ]
     assert "b, a, c are about as fast." in front_of(*copies, ("big", 0.4, 50, 50)).sentences
-    assert not any("head to head" in sentence for sentence in paired(*copies).worries())
+    assert not any("head to head" in worry.text for worry in paired(*copies).worries())
 
 
 def test_the_front_follows_the_turns_and_not_the_own_timings():
@@ -79,7 +79,7 @@ def test_the_front_follows_the_turns_and_not_the_own_timings():
 def test_one_run_outside_the_heats_puts_all_on_their_own_timings_and_says_so():
     found = paired(("lucky", 0.3, 10, 25), ("good", 0.4, 15, 20), ("huge", 0.5, 90, None))
     assert [item.ms for item in next(found.fronts()).runs] == [10, 15, 90]
-    assert any("were not all timed head to head" in sentence for sentence in found.worries())
+    assert any("were not all timed head to head" in worry.text for worry in found.worries())
 
 
 @given(st.lists(st.tuples(st.sampled_from([0.2, 0.3, 0.3003, 0.4, 0.5]), st.floats(10, 11.5)), min_size=2, max_size=8))

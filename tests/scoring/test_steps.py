@@ -17,7 +17,7 @@ from detbench.data.conditions.lens import distort_boxes
 from detbench.scoring.coco_form import pycocotools_figures
 from detbench.scoring.loading import load_run
 from detbench.scoring.matching import AREA_RANGES, Matcher
-from detbench.scoring.results import Box, EdgeCaseRow
+from detbench.scoring.results import Box, EdgeCaseRow, JudgedBox
 from detbench.scoring.steps import (
     LEAKAGE_GAP,
     READ_PREDICTIONS,
@@ -115,7 +115,9 @@ def test_every_step_applies_the_class_map(tmp_path):
     scored, corrupted, edge, gap = every_result(tmp_path, dataset, shards, {"car": "vehicle", "truck": "vehicle"})
     assert (scored.figures.map, corrupted.map, gap.map_leaky, gap.map_grouped) == (1, 1, 1, 1)
     assert (scored.operating_point.threshold, scored.operating_point.precision) == (0.9, 1)
-    assert edge.images[0] == EdgeCaseRow("0.png", 0, 0, [Box("vehicle", *BOX, 0.9)])
+    assert edge.images[0] == EdgeCaseRow(
+        "0.png", 0, 0, [Box("vehicle", *BOX, 0.9)], [JudgedBox("vehicle", *BOX, 0.9, "hit")]
+    )
 
     unmapped = score(tmp_path / "unmapped", dataset, shards)
     assert unmapped.figures.map == 0 and "lacks vehicle" in unmapped.warnings[1].text
@@ -143,8 +145,9 @@ def test_edge_cases_list_confident_boxes_of_any_class_and_rename_their_labels(tm
 
     assert rows("bare", plain_truth([], [], []), [], {}) == [EdgeCaseRow("0.png", None, None, boxes)]
     kitten = plain_truth([0], [0], [BOX])
-    assert rows("renamed", kitten, ["kitten"], {"kitten": "cat"}) == [EdgeCaseRow("0.png", 0, 0, boxes)]
-    assert rows("as given", kitten, ["kitten"], {}) == [EdgeCaseRow("0.png", 1, 0, boxes)]
+    hit, missed = JudgedBox("cat", *BOX, 0.9, "hit"), JudgedBox("kitten", *BOX, None, "missed")
+    assert rows("renamed", kitten, ["kitten"], {"kitten": "cat"}) == [EdgeCaseRow("0.png", 0, 0, boxes, [hit])]
+    assert rows("as given", kitten, ["kitten"], {}) == [EdgeCaseRow("0.png", 1, 0, boxes, [missed])]
 
 
 def test_labels_move_with_the_pixels_under_lens_distortion_alone(tmp_path):

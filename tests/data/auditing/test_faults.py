@@ -77,7 +77,7 @@ def test_a_run_names_a_new_stray_image_and_scores_nothing_again(tmp_path):
 
     def faults():
         project.run_here()
-        worries = Findings(Results.load(tmp_path / "results"), "squares").worries()
+        worries = [worry.text for worry in Findings(Results.load(tmp_path / "results"), "squares").worries()]
         return [sentence for sentence in worries if sentence.startswith("Label faults")]
 
     assert faults() == []

@@ -16,7 +16,7 @@ from detbench.base.urls import hide_secrets
 from detbench.config.builtin import SNAKEFILE, WORKFLOW_ROOT
 from detbench.config.load import config_file, load_config
 from detbench.plan.run_folder import WORK, RunFolder
-from detbench.plan.scheduling.chatter import hide_snakemake_lines
+from detbench.plan.scheduling.chatter import run_snakemake_quietly
 from detbench.plan.scheduling.lifecycle import LAUNCHER_VARIABLE, RETIME_VARIABLE, show_summary
 from detbench.plan.scheduling.signals import end_on_sigterm
 
@@ -83,8 +83,7 @@ def main(args: argparse.Namespace) -> None:
         config = directory / WORK / ".benchmark.yaml"
         config.write_text(yaml.safe_dump(_benchmark_config(args)))
 
-    if not (args.verbose or is_dry or any(word.startswith("-") for word in args.snakemake)):
-        hide_snakemake_lines()
+    is_verbose = args.verbose or is_dry or any(word.startswith("-") for word in args.snakemake)
     # Snakemake's modules and jobs live as long as the process, so looking for garbage among them is time lost.
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
@@ -92,7 +91,7 @@ def main(args: argparse.Namespace) -> None:
     import snakemake.cli
 
     try:
-        snakemake.cli.main(_snakemake_arguments(args, config, directory))
+        (snakemake.cli.main if is_verbose else run_snakemake_quietly)(_snakemake_arguments(args, config, directory))
     except SystemExit as ending:
         # Snakemake calls no hook when it has nothing to do.
         if not (ending.code or is_dry or args.snakemake):

@@ -23,7 +23,7 @@ def _own_columns(table: Table, rows: Sequence[msgspec.Struct]) -> list[pa.Array]
     for field in own_fields(table.row):
         values, kind = list(map(attrgetter(field.name), rows)), SCHEMAS[table.name].field(field.encode_name).type
         holds_records = pa.types.is_list(kind) and pa.types.is_struct(kind.value_type)
-        columns.append(pa.array(msgspec.to_builtins(values) if holds_records else values, kind))
+        columns.append(pa.array(msgspec.to_builtins(values, builtin_types=[bytes]) if holds_records else values, kind))
     return columns
 
 

@@ -1,12 +1,16 @@
 """What the terminal shows of Snakemake's own messages. Its log file keeps every line."""
 
+import contextlib
+import io
 import logging
+import sys
+from typing import NoReturn
 
 from detbench.base.errors import explain, is_disk_full
 
 SNAKEMAKE_LOG = logging.getLogger("snakemake.logging")
 # Snakemake logs these as warnings or errors, though they ask nothing of the user.
-ROUTINE = ("Using workflow specific", "Using profile", "Exiting because a job", "At least one job did not complete")
+ROUTINE = ("Exiting because a job", "At least one job did not complete")
 
 
 def event_of(record: logging.LogRecord) -> str | None:
@@ -32,9 +36,24 @@ def _filter_consoles(record: logging.LogRecord) -> bool:
     return True
 
 
-def hide_snakemake_lines() -> None:
-    """Snakemake replaces its handlers as it starts, so they get their filter when a record comes."""
+def run_snakemake_quietly(words: list[str]) -> NoReturn:
+    """As `snakemake.cli.main`, which also prints the profiles that it uses, past its logger."""
+    from snakemake.cli import args_to_api, parse_args
+    from snakemake.exceptions import print_exception
+
+    # Snakemake replaces its handlers as it starts, so they get their filter when a record comes.
     SNAKEMAKE_LOG.addFilter(_filter_consoles)
+    printed = io.StringIO()
+    try:
+        with contextlib.redirect_stderr(printed):
+            parser, args = parse_args(words)
+        printed.truncate(0)
+        sys.exit(0 if args_to_api(args, parser) else 1)
+    except Exception as error:
+        print_exception(error)
+        sys.exit(1)
+    finally:
+        sys.stderr.write(printed.getvalue())
 
 
 def _name_a_full_disk(record: logging.LogRecord) -> bool:

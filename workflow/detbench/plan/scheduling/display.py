@@ -41,9 +41,9 @@ class JobDisplay(logging.Handler):
         self._last_line = time.monotonic()
         SNAKEMAKE_LOG.addHandler(self)
 
-    def expect(self, jobs: Mapping[str, DueJob], may_grow: bool) -> None:
+    def expect(self, jobs: Mapping[str, DueJob]) -> None:
         with self._guard:
-            self._tally.expect(jobs, may_grow)
+            self._tally.due.update(jobs)
 
     def emit(self, record: logging.LogRecord) -> None:
         event, fields, now = event_of(record), vars(record), time.monotonic()

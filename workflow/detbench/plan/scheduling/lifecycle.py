@@ -77,14 +77,14 @@ class LiveRun:
         """The jobs that the run's target needs, each after its inputs."""
         if not self._display:
             return
-        plan = self._planner.plan
+        plan, unread = self._planner.plan, set(self._planner.plan.unread)
         jobs = {str(folder): plan.jobs[folder] for folder in folders if not os.path.exists(folder)}
         due = {
-            log_of(folder): DueJob(job.rule, job.label, tuple(map(log_of, job.input_paths)))
+            log_of(folder): DueJob(job.rule, job.label, tuple(map(log_of, job.input_paths)), folder in unread)
             for folder, job in jobs.items()
         }
         closing = {log_of(rule): DueJob(rule, label) for rule, label in CLOSING_JOBS.items() if then_report}
-        self._display.expect(due | closing, may_grow=not jobs.keys().isdisjoint(plan.unread))
+        self._display.expect(due | closing)
 
     def stop_display(self) -> None:
         if self._display:

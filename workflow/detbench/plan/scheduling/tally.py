@@ -1,18 +1,18 @@
 """How far a run has come, and how long the rest will take."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
 
 
 @dataclass(frozen=True)
 class DueJob:
-    """`after` names the jobs that it waits for."""
+    """`after` names the jobs that it waits for. More are planned once one that `reads` a dataset or model has run."""
 
     rule: str
     label: str
     after: tuple[str, ...] = ()
+    reads: bool = False
 
 
 @dataclass
@@ -24,19 +24,13 @@ class Running:
 
 @dataclass
 class Tally:
-    """Jobs are named by their logs. `may_grow` while a dataset or a model has yet to be read."""
+    """Jobs are named by their logs. In `due`, each comes after those that it waits for."""
 
     due: dict[str, DueJob] = field(default_factory=dict)
-    may_grow: bool = False
     running: dict[str, Running] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
     failed: set[str] = field(default_factory=set)
     began: float | None = None
-
-    def expect(self, jobs: Mapping[str, DueJob], may_grow: bool) -> None:
-        """`jobs` come after those that they wait for."""
-        self.due.update(jobs)
-        self.may_grow = may_grow
 
     def start(self, name: str, rule: str, now: float) -> None:
         self.due.setdefault(name, DueJob(rule, rule.replace("_", " ")))
@@ -80,11 +74,12 @@ class Tally:
         return max(*remainders, work_left * (now - self.began) / max(worked, 1e-9))
 
     def sentence(self, now: float) -> str:
-        text = f"{len(self.seconds):,} of {len(self.due):,}{'+' * self.may_grow} jobs done"
+        may_grow = any(job.reads for job in [*self._waiting(), *map(self.due.__getitem__, self.running)])
+        text = f"{len(self.seconds):,} of {len(self.due):,}{'+' * may_grow} jobs done"
         text += f", {len(self.failed):,} failed" * bool(self.failed)
         if (left := self.seconds_left(now)) is None:
             return text
-        return f"{text}, {'at least' if self.may_grow else 'about'} {rough_time(left)} left"
+        return f"{text}, {'at least' if may_grow else 'about'} {rough_time(left)} left"
 
 
 def rough_time(seconds: float) -> str:

@@ -50,7 +50,8 @@ def _cells(rows: list[VerdictRow], stated: list[Requirement]) -> Iterator[Cell |
 
 def _sentences(findings: Findings) -> Iterator[Sentence]:
     for front in findings.fronts():
-        yield from (Sentence("front", f"On {front.hardware}: {text}", front.hardware) for text in front.sentences)
+        place = f"On {front.hardware}: " * (len(findings.speeds) > 1)
+        yield Sentence("front", place + " ".join(front.sentences), front.hardware)
     for hardware, text in zip(findings.speeds, findings.hidden_by_inference_time(), strict=True):
         yield Sentence("stages", text, hardware)
     by_view = {

@@ -76,7 +76,7 @@ export function sampleOf({ photos, summary }) {
   if (shown === summary.images) return `The pictures are all ${count(shown)} scored images.`;
   return (
     `The pictures are ${count(shown)} of the ${count(summary.images)} scored images, chosen to show each class, ` +
-    "subgroup and kind of mistake, so they are no random sample. objects.parquet lists every hit and mistake."
+    "subgroup and kind of mistake, so they are not a random sample. objects.parquet lists every hit and mistake."
   );
 }
 

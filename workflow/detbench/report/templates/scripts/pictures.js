@@ -8,15 +8,19 @@ import { count, distinct, percent, points, shorten } from "report/format.js";
 import { bars } from "report/plot.js";
 import { showWhole } from "report/viewer.js";
 
+// More names than this would cover a thumbnail. The whole image names every box.
+const MOST_NAMED = 12;
+
 /** @type {(parent: HTMLElement, photo: Photo, panel: Panel) => void} */
 function drawPanel(parent, photo, panel) {
-  const figure = add(parent, "figure");
+  const isCrowded = panel.boxes.length > MOST_NAMED;
+  const figure = add(parent, "figure", { class: isCrowded ? "crowded" : "" });
   drawPhoto(
     button(figure, "", () => showWhole(photo, [panel])),
     photo,
     panel.boxes,
   );
-  add(figure, "figcaption", {}, panel.title);
+  add(figure, "figcaption", {}, panel.title + (isCrowded ? ": open it for the names" : ""));
 }
 
 /** @type {(parent: HTMLElement, data: Dataset, section: string, title?: string) => void} */
