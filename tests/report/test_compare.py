@@ -233,4 +233,4 @@ def test_the_two_commands_write_the_tables_and_the_page():
     assert refused.returncode == 2 and "manifest.json is not a manifest" in refused.stderr
     Path("manifest.json").write_bytes(msgspec.json.encode(manifest(replace(RUN, timings=[timed("time", [5.0])]))))
     assert [command("compare", "--manifest", "manifest.json").stderr, command("page").stderr] == ["", ""]
-    assert "is the only run that was timed" in Path("out/summary.txt").read_text()
+    assert "Verdict on local" in Path("out/summary.txt").read_text()

@@ -10,7 +10,7 @@ import pytest
 
 pytestmark = pytest.mark.slow
 ESCAPES = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
-ERASED_LINE = re.compile(r"[^\n]*\r\x1b\[2K|[^\n]*\n\r?\x1b\[1A\x1b\[2K")
+LINE_UP, ERASE_LINE = "\x1b[1A", "\x1b[2K"
 OF_SNAKEMAKE = ("Building DAG", "Job stats", "Using ", "jobid", "Error in rule", "WorkflowError", "Exiting because")
 
 
@@ -28,10 +28,17 @@ def on_a_terminal(command):
 
 
 def left_on_screen(written):
-    written, erased = written.replace("\r\n", "\n"), 1
-    while erased:
-        written, erased = ERASED_LINE.subn("", written, count=1)
-    return ESCAPES.sub("", written).replace("\r", "")
+    lines = [""]
+    for part in re.split(f"(\n|{ESCAPES.pattern})", written.replace("\r", "")):
+        if part == "\n":
+            lines.append("")
+        elif part == LINE_UP:
+            assert not lines.pop()
+        elif part == ERASE_LINE:
+            lines[-1] = ""
+        elif not ESCAPES.match(part):
+            lines[-1] += part
+    return "\n".join(lines)
 
 
 def test_a_terminal_shows_one_live_display_and_keeps_only_the_failure_and_the_answer(project):
