@@ -24,7 +24,7 @@ def test_run_serves_twice_in_one_process_and_leaves_it_as_it_was(project, tmp_pa
 
     project.add_model("broken").write_bytes(b"not a model")
     project.config["models"]["sharp"]["weights"] = Path("model0.onnx")
-    with pytest.raises(detbench.RunFailed, match=r"broken: .*model1\.onnx is not a whole ONNX file") as failure:
+    with pytest.raises(detbench.RunFailed, match=r"broken: .*model1\.onnx is not a valid ONNX file") as failure:
         detbench.run(project.config, directory=tmp_path / "out")
     assert failure.value.results.comparison.status.tolist() == ["ok", "failed"]
     assert failure.value.results.comparison.timed_at[0] == first.comparison.timed_at[0]

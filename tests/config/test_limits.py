@@ -31,7 +31,7 @@ def test_too_many_classes_end_the_command_with_a_message(labels, tmp_path):
     labels.write_text(json.dumps(json.loads(labels.read_text()) | {"categories": [{"id": n} for n in range(100_001)]}))
     result = detbench("score", labels, write_results(tmp_path / "found.json", 1))
     assert result.returncode == 2 and "Traceback" not in result.stderr
-    assert f"{labels} has 100,001 classes, past the limit of 100,000. Remove" in result.stderr
+    assert f"{labels} has 100,001 classes, over the limit of 100,000. Remove" in result.stderr
 
 
 def test_only_scored_classes_count_in_a_dataset(labels, monkeypatch):
@@ -44,7 +44,7 @@ def test_only_scored_classes_count_in_a_dataset(labels, monkeypatch):
 def test_too_many_boxes_name_their_file_and_image(labels, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_BOXES_AN_IMAGE", 3)
     score_files(labels, [write_results(tmp_path / "found.json", 3)], resamples=0)
-    with pytest.raises(UserError, match=r"found\.json: image 2 has 4 boxes, past the limit of 3 an image\. Keep"):
+    with pytest.raises(UserError, match=r"found\.json: image 2 has 4 boxes, over the limit of 3 an image\. Keep"):
         score_files(labels, [write_results(tmp_path / "found.json", 4)], resamples=0)
     monkeypatch.setattr(limits, "MAX_BOXES_AN_IMAGE", 2)
     with pytest.raises(UserError, match=r"labels\.json: image 1 has 3 boxes.*tiles"):
@@ -55,7 +55,7 @@ def test_too_many_boxes_name_their_file_and_image(labels, tmp_path, monkeypatch)
 
 @pytest.mark.parametrize(
     ("datasets", "models", "refusal"),
-    [(1, 100, None), (1, 101, "10,100 runs on d0"), (11, 100, "110,000 runs are past the limit of 100,000")],
+    [(1, 100, None), (1, 101, "10,100 runs on d0"), (11, 100, "110,000 runs are over the limit of 100,000")],
 )
 def test_a_config_with_too_many_runs_is_refused_before_any_file_is_read(tmp_path, datasets, models, refusal):
     config = {

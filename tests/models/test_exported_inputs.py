@@ -150,7 +150,7 @@ def test_an_openvino_folder_runs_as_it_is_and_is_read_again_when_any_part_change
 def test_a_damaged_file_is_named(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     (tmp_path / "model.bin").touch()
-    with pytest.raises(UserError, match=rf"{name} (is not a whole|takes no input)"):
+    with pytest.raises(UserError, match=rf"{name} (is not a valid|takes no input)"):
         resolve(tmp_path, weights=tmp_path / name)
 
 

@@ -148,7 +148,7 @@ def test_wrong_onnx_entries_are_explained(tmp_path, onnx_file, change, message):
 
 def test_a_truncated_onnx_file_is_named(tmp_path, onnx_file):
     onnx_file.write_bytes(onnx_file.read_bytes()[:5000])
-    with pytest.raises(UserError, match=r"cells\.onnx is not a whole ONNX file"):
+    with pytest.raises(UserError, match=r"cells\.onnx is not a valid ONNX file"):
         resolve(tmp_path, family="yolov8", weights=onnx_file)
 
 

@@ -44,7 +44,7 @@ chmod +x "$dir/bin/srun"
 export PATH=$dir/bin:$PATH:/usr/sbin
 
 trap 'kill $(jobs -p); wait' EXIT
-mungekey --create --keyfile "$dir/key"
+mungekey --create --force --keyfile "$dir/key"
 munged --foreground --force --key-file "$dir/key" --socket "$dir/sock" --pid-file "$dir/munged.pid" \
     --seed-file "$dir/seed" > "$dir/munged.log" 2>&1 &
 for _ in $(seq 100); do [ -S "$dir/sock" ] && break; sleep 0.1; done

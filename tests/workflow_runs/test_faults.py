@@ -23,7 +23,7 @@ def test_a_broken_model_costs_only_its_own_row(project):
     result = project.run(fails=True)
     assert project.row("sharp")["status"] == "ok" and project.row("sharp")["total_ms"] > 0
     assert (project.row("broken")["status"], project.row("nan")["status"]) == ("failed", "failed")
-    assert "model1.onnx is not a whole ONNX file" in project.row("broken")["note"]
+    assert "model1.onnx is not a valid ONNX file" in project.row("broken")["note"]
     assert "clip00_frame0.png" in project.row("nan")["note"] and "NaN" in project.row("nan")["note"]
     assert "failed" in result.stdout and (project.folder / "results" / "report.html").exists()
 
@@ -96,7 +96,7 @@ def test_a_second_run_is_refused_and_steps_die_with_the_first(project):
     try:
         assert not (project.folder / "results" / "comparison.parquet").exists()
         for command in (project.command(), project.plain_snakemake("--cores", "1")):
-            assert "another detbench run is live" in project.run(command=command, fails=True).stderr
+            assert "another detbench run is active" in project.run(command=command, fails=True).stderr
         process.kill()
         process.wait()
         project.config["protocol"]["iterations"] = 5

@@ -1,8 +1,3 @@
-import re
-import shutil
-import subprocess
-import tempfile
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -10,16 +5,14 @@ from snakemake.rules import ResourceList
 from snakemake_executor_plugin_slurm.utils import set_gres_string
 from snakemake_executor_plugin_slurm.validation import validate_slurm_extra
 
+from cluster import on_slurm
 from detbench.plan.scheduling.slurm import gpu_request
 from project import Project
 
 pytestmark = pytest.mark.slow
-CLUSTER = Path(__file__).with_name("one_node_slurm.sh")
 
 
 def test_slurm_runs_each_shard_in_its_partition_and_gives_the_local_accuracy(tmp_path):
-    if not shutil.which("sbatch") or subprocess.run(["unshare", "-n", "true"]).returncode:
-        pytest.skip("needs Slurm's daemons, munge, and root for a network namespace")
     local, cluster = Project(tmp_path / "local"), Project(tmp_path / "cluster")
     for project in (local, cluster):
         project.config["models"].clear()
@@ -31,19 +24,15 @@ def test_slurm_runs_each_shard_in_its_partition_and_gives_the_local_accuracy(tmp
         project.config["benchmark"] |= {"preprocessing": ["uniform", "native"]}
     cluster.config["benchmark"] |= {"shard_images": 6, "head_to_head": True}
     local.run_here()
-    with tempfile.TemporaryDirectory() as folder:  # a socket's path must be short
+    with on_slurm() as (launcher, submitted):
         quickly = ("--", "--seconds-between-status-checks", "1", "--slurm-init-seconds-before-status-checks", "2")
-        cluster.run(
-            command=["unshare", "-n", CLUSTER, folder, *cluster.command("--profile", "slurm", *quickly)], timeout=600
-        )
-        lines = Path(folder, "jobs.txt").read_text().splitlines()
+        cluster.run(command=[*launcher, *cluster.command("--profile", "slurm", *quickly)], timeout=600)
+        rules, jobs = [job.rule for job in submitted()], dict(submitted())
 
     columns = ["run_id", "map", "map50", "map_low", "map_high", "artifact_sha256"]
     assert cluster.table()[columns].equals(local.table()[columns]) and set(cluster.table().threads) == {2}
     assert cluster.table("pairwise").time_ratio.notna().all()
-    rules = [re.search(r"/rule_(\w+)/", line)[1] for line in lines]
     assert (local.ran["predict"], rules.count("predict")) == (2, 4)
-    jobs = {rule: dict(re.findall(r"(\w+)=(\S*)", line)) for rule, line in zip(rules, lines, strict=True)}
     assert {rule for rule, job in jobs.items() if job["Partition"] == "bench"} == {"predict", "time", "head_to_head"}
     assert {"export", "score"} <= {rule for rule, job in jobs.items() if job["Partition"] == "ordinary"}
     assert [rule for rule, job in jobs.items() if job["OverSubscribe"] == "NO"] == ["time", "head_to_head"]

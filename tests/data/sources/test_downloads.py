@@ -115,7 +115,7 @@ def test_a_bad_archive_is_refused_each_time(tmp_path, name, content):
 def test_an_archive_past_the_limit_is_not_unpacked(tmp_path, monkeypatch):
     (tmp_path / "a.zip").write_bytes(ARCHIVE)
     monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 1000)
-    with pytest.raises(UserError, match="past the limit"):
+    with pytest.raises(UserError, match="over the limit"):
         fetch(str(tmp_path / "a.zip"), None, tmp_path)
 
 

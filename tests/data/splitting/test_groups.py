@@ -63,8 +63,8 @@ def test_blocks_of_numbers_in_any_locale(frames):
         (["999", "1,000"], "1,000 could be 1000 or 1"),
         (["999", "7.500"], "7.500 could be 7500 or 7.5"),
         (["0.5", "0,5"], "0.5 has a decimal point and 0,5 a decimal comma"),
-        (["1", "inf"], "`inf` is no number"),
-        (["1", "1e999"], "`1e999` is no number"),
+        (["1", "inf"], "`inf` is not a number"),
+        (["1", "1e999"], "`1e999` is not a number"),
     ],
 )
 def test_numbers_that_are_unclear_are_named(frames, message):

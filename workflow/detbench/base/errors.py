@@ -28,7 +28,7 @@ def explain(error: Exception) -> str:
     if not is_disk_full(error):
         return str(error)
     where = f" at {file}" if (file := getattr(error, "filename", None)) else ""
-    return f"the disk is full{where}. Free some space, then run the same command to go on."
+    return f"the disk is full{where}. Free some space, then run the same command to resume."
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -20,13 +20,13 @@ def check_boxes(file: object, counts: "NDArray", image_name: Callable[[int], str
     if counts.max(initial=0) > MAX_BOXES_AN_IMAGE:
         raise UserError(
             f"{file}: image {image_name(int(counts.argmax()))} has {counts.max():,} boxes, "
-            f"past the limit of {MAX_BOXES_AN_IMAGE:,} an image. {fix}"
+            f"over the limit of {MAX_BOXES_AN_IMAGE:,} an image. {fix}"
         )
 
 
 def check_classes(file: object, count: int, fix: str) -> None:
     if count > MAX_CLASSES:
-        raise UserError(f"{file} has {count:,} classes, past the limit of {MAX_CLASSES:,}. {fix}")
+        raise UserError(f"{file} has {count:,} classes, over the limit of {MAX_CLASSES:,}. {fix}")
 
 
 def check_runs(by_dataset: Mapping[str, int], fix: str) -> None:
@@ -34,7 +34,7 @@ def check_runs(by_dataset: Mapping[str, int], fix: str) -> None:
     for dataset, count in by_dataset.items():
         if count > MAX_RUNS_A_DATASET:
             raise UserError(
-                f"{count:,} runs on {dataset} are past the limit of {MAX_RUNS_A_DATASET:,} a dataset. {fix}"
+                f"{count:,} runs on {dataset} are over the limit of {MAX_RUNS_A_DATASET:,} a dataset. {fix}"
             )
     if (total := sum(by_dataset.values())) > MAX_RUNS:
-        raise UserError(f"{total:,} runs are past the limit of {MAX_RUNS:,}. {fix}")
+        raise UserError(f"{total:,} runs are over the limit of {MAX_RUNS:,}. {fix}")

@@ -37,7 +37,7 @@ def claim_folder(folder: Path) -> None:
             if time.monotonic() > deadline:
                 os.close(descriptor)
                 raise UserError(
-                    f"another detbench run is live in {folder}. Wait for it, or choose another folder with -d."
+                    f"another detbench run is active in {folder}. Wait for it, or choose another folder with -d."
                 ) from None
             time.sleep(0.05)
     os.environ[OWNER_VARIABLE] = f"{socket.gethostname()}:{path}"

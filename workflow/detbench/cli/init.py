@@ -70,7 +70,7 @@ def main(args: argparse.Namespace) -> None:
         "",
         "benchmark:",
         f"  # formats: [{DEFAULT_FORMAT}, {NARROW_FORMAT}]  # by default, each exported file as it is",
-        "  preprocessing: [native]  # as its authors feed each model; `uniform` gives all the same tensor",
+        "  preprocessing: [native]  # each model's own preprocessing; `uniform` gives all the same tensor",
         *(["  hardware: [local, cuda]  # a model that needs the GPU is skipped on the CPU"] if needs_gpu else []),
         "",
         "requirements:  # the report recommends the most accurate run that meets these",

@@ -167,7 +167,7 @@ def build_parser() -> argparse.ArgumentParser:
         type=_hundredths,
         default="1",
         metavar="POINTS",
-        help="the loss of mAP or AP to let pass; default: 1",
+        help="the loss of mAP or AP to allow; default: 1",
     )
     check.add_argument(
         "--latency-margin", type=_hundredths, default="10", metavar="PERCENT", help="likewise of time; default: 10"
@@ -206,7 +206,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     audit = command("audit", "audit", "look for leaks and label faults in a dataset's own split")
     audit.add_argument("dataset", metavar="DATASET", help="an export's folder, label file, archive or URL")
-    audit.add_argument("--format", metavar="NAME", help="such as coco, yolo or cvat; default: told from the files")
+    audit.add_argument("--format", metavar="NAME", help="such as coco, yolo or cvat; default: detected from the files")
     audit.add_argument("--metadata", metavar="CSV", help="a row for each image")
     audit.add_argument(
         "--group-by",

@@ -15,7 +15,7 @@ def main(args: argparse.Namespace) -> None:
     if path.resolve() == (folder / PAGE).resolve():
         raise UserError(f"{path} is the run's own report, which `detbench run` keeps up to date. Give -o another file.")
     if path.exists() and not (path.is_file() and SIGNATURES[PAGE] in path.read_bytes()):
-        raise UserError(f"{path} exists, and is no detbench report. Give -o another file, such as shared.html.")
+        raise UserError(f"{path} exists, and is not a detbench report. Give -o another file, such as shared.html.")
     results = load_judged(folder, NOT_SHOWN)
     if args.no_pictures:
         results.pictures, results.gallery = [], []

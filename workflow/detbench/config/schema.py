@@ -97,7 +97,7 @@ class Load(Section):
     streams: Streams | None = None
     """Find the most cameras that the machine holds."""
     seconds: Annotated[float, Field(ge=0.01, le=600)] = 10
-    """The least that each trial lasts."""
+    """The minimum length of each trial."""
 
 
 def _whole_if_none(word: str) -> str | None:
@@ -169,7 +169,7 @@ class GroupKey(Section):
         try:
             re.compile(self.pattern or "")
         except re.error as error:
-            raise ValueError(f"`{self.pattern}` is no regular expression: {error}.") from error
+            raise ValueError(f"`{self.pattern}` is not a regular expression: {error}.") from error
         return self
 
 
@@ -229,7 +229,7 @@ class Dataset(Section):
     """One entry of `datasets`. An entry named `coco_val2017` or `factory` changes that built-in one."""
 
     format: Annotated[str, _one_of(_labelled_formats)] | None = None
-    """One of the [dataset formats](dataset-formats.md), or a plug-in's. By default, told from the files."""
+    """One of the [dataset formats](dataset-formats.md), or a plug-in's. By default, detected from the files."""
     box_format: Annotated[str, _one_of(BOX_FORMATS)] | None = None
     """What a box's four numbers are in a `csv` or `huggingface` dataset. By default, what fits the images."""
     path: str | None = None
@@ -402,7 +402,7 @@ class Decode(Section):
     """A model's `decode`: how an exported file's outputs are read. Plain text stands for `function`."""
 
     function: str | None = None
-    """`file.py:function` or `package.module:function`, which [decodes the outputs](models.md#your-own-decoder)."""
+    """`file.py:function` or `package.module:function`: [your own decoder](exported-models.md#your-own-decoder)."""
     head: Annotated[str, _word(Head)] | None = None
     """`yolov8`, `yolov5`, `yolox`, `distances`, `queries`, `boxes_and_scores` or `final_boxes`."""
     columns: Annotated[list[Annotated[str, _word(ColumnName)]], BeforeValidator(_as_list)] | None = None
@@ -443,7 +443,7 @@ class Model(Section):
     module: str | None = None
     """`file.py:function` or `package.module:function`, which builds a torch module."""
     input: Input | None = None
-    """How it is fed, where its file does not say."""
+    """Its preprocessing, where its file does not say."""
     decode: Annotated[Decode, _when(str, lambda function: {"function": function})] | None = None
     """How an exported file's outputs are read, where they do not tell."""
     precision: Annotated[str, _one_of(["fp32", "fp16", "int8"])] | None = None
@@ -557,9 +557,9 @@ class ClassRequirement(Section):
     """One entry of `requirements.classes`. Its threshold is [chosen to meet these](verdicts.md#thresholds-by-class)."""
 
     precision: Least | None = None
-    """The least precision at IoU 0.5, as a fraction."""
+    """The minimum precision at IoU 0.5, as a fraction."""
     recall: Least | None = None
-    """The least recall at the same threshold."""
+    """The minimum recall at the same threshold."""
 
     @model_validator(mode="after")
     def _asks_something(self) -> Self:
@@ -572,17 +572,17 @@ class Requirements(Section):
     """What a run must meet [to be recommended](verdicts.md). A change here repeats no prediction or timing."""
 
     p95_ms: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
-    """The most p95 latency, from file to boxes."""
+    """The maximum p95 latency, from file to boxes."""
     streams: Count | None = None
-    """The fewest cameras. Needs `benchmark.load.streams`."""
+    """The minimum number of cameras. Needs `benchmark.load.streams`."""
     map: Annotated[float, Field(ge=0, le=100), AfterValidator(_in_points)] | None = None
-    """The least mAP to expect on many more images, in points."""
+    """The minimum mAP to expect on many more images, in points."""
     classes: dict[str, ClassRequirement] = {}
-    """The least precision and recall of these classes, after renaming."""
+    """The minimum precision and recall of these classes, after renaming."""
     subgroup_retained: Least | None = None
-    """The least share of `map_expected` in every subgroup but those of object size."""
+    """The minimum share of `map_expected` in every subgroup but those of object size."""
     corruption_retained: Least | None = None
-    """The least share of the clean mAP under every corruption and severity. Needs `benchmark.corruptions`."""
+    """The minimum share of the clean mAP under every corruption and severity. Needs `benchmark.corruptions`."""
     file_mb: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     """The largest artifact."""
     licences: Names = []

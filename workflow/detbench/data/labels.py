@@ -43,7 +43,7 @@ def _check_known(wanted: list[str], names: list[str], key: str) -> None:
     known = {name_key(name) for name in names}
     for name in wanted:
         if name_key(name) not in known:
-            raise UserError(f"`{key}` names `{name}`, which is no class of the dataset. {suggest(name, names)}")
+            raise UserError(f"`{key}` names `{name}`, which is not a class of the dataset. {suggest(name, names)}")
 
 
 def select_classes(labels: Labels, renaming: dict[str, str], scored: list[str] | None) -> Labels:

@@ -47,6 +47,6 @@ def read_numbers(values: list[str]) -> list[float]:
         return numbers
     for value, cell in zip(values, cells, strict=True):
         if not (_read([cell], ".") or _read([cell], ",")):
-            raise ValueError(f"`{value}` is no number")
+            raise ValueError(f"`{value}` is not a number")
     point, comma = (next(cell for cell in cells if not _read([cell], other)) for other in ",.")
     raise UnclearNumber(f"{point} has a decimal point and {comma} a decimal comma. Write every number one way")

@@ -121,7 +121,7 @@ class SceneSummary(Record, frozen=True):
         found += f", joined at a similarity of {self.threshold:.3f}"
         if self.is_clear:
             return f"The pixels show {found}."
-        return f"The pixels show no clear groups. They give {found}, which is no natural gap. See their pictures."
+        return f"The pixels show no clear groups. They give {found}, which is not a natural gap. See their pictures."
 
 
 class Scenes(Record, frozen=True):

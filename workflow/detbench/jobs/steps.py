@@ -50,7 +50,7 @@ class Step(Generic[Settings, Result]):
             return msgspec.json.decode(path.read_bytes(), type=self.result)
         except msgspec.DecodeError as error:
             raise UserError(
-                f"{path} is no result of {self.rule}: {error}. Delete its folder, and run again."
+                f"{path} is not a result of {self.rule}: {error}. Delete its folder, and run again."
             ) from error
 
 

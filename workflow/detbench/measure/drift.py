@@ -31,6 +31,6 @@ def drift_warning(samples: NDArray[np.float64]) -> str | None:
         before, after = float(np.median(early)), float(np.median(late))
         large = abs(after - before) > max(LEAST_CHANGE * min(before, after), LEAST_CHANGE_MS)
         if large and abs(_rank_z(early, late)) > LEAST_Z:
-            hint = "look for heat or other load" if after > before else "raise `warmup`"
+            hint = "check for overheating or other load" if after > before else "raise `warmup`"
             return f"drift: {name} time went from {before:.1f} to {after:.1f} ms during timing; {hint}"
     return None

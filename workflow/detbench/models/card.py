@@ -198,7 +198,7 @@ class Card(Record, frozen=True):
         try:
             return msgspec.json.decode(path.read_bytes(), type=cls)
         except msgspec.DecodeError as error:
-            raise UserError(f"{path} is no model card: {error}. Delete its folder, and run again.") from error
+            raise UserError(f"{path} is not a model card: {error}. Delete its folder, and run again.") from error
 
 
 def renormalisation(given: Recipe, wanted: Recipe) -> tuple[list[int], list[float], list[float]]:

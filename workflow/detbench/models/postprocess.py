@@ -36,7 +36,7 @@ class Postprocess:
 
     def _finish(self, boxes: Detections, placement: Placement) -> Detections:
         if not (np.isfinite(boxes.corners).all() and np.isfinite(boxes.scores).all()):
-            raise UserError("the output holds NaN or infinity. Check the weights, or use a wider precision.")
+            raise UserError("the output holds NaN or infinity. Check the weights, or use a higher precision.")
         if len(boxes.labels) and not 0 <= boxes.labels.min() <= boxes.labels.max() < self.classes:
             raise UserError(
                 f"the output names class {boxes.labels.max()}, but the model has {self.classes} class "

@@ -38,7 +38,7 @@ def windows(width: int, height: int, side: int) -> list[Window]:
     if (count := len(lefts) * len(tops)) > MAX_TILES:
         raise Skip(
             f"`tiling: {side}` cuts an image of {width} x {height} into {count:,} tiles, "
-            f"past the limit of {MAX_TILES:,}: use larger tiles"
+            f"over the limit of {MAX_TILES:,}: use larger tiles"
         )
     tiles = [Window(left, top, min(side, width), min(side, height)) for top in tops for left in lefts]
     return [*tiles, Window(0, 0, width, height)] if count > 1 else tiles

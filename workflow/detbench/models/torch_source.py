@@ -39,7 +39,7 @@ def load_detector(spec: ModelSpec) -> TorchDetector:
     name = loading_family(spec)
     load = FAMILIES[name].load
     if load is None:
-        raise UserError(f"the family `{name}` reads ONNX files only, and {spec.weights} is none. Export it to ONNX.")
+        raise UserError(f"the family `{name}` reads ONNX files only, and {spec.weights} is not one. Export it to ONNX.")
     detector = load(spec)
     if not isinstance(detector, TorchDetector):
         raise UserError(f"the family `{name}` did not load a TorchDetector. Fix or remove its package.")

@@ -21,7 +21,7 @@ UNLIKE_QUANTILE, UNLIKE_MARGIN, PARTS = 0.01, 0.5, 10
 PHRASES = {
     "normal": "is neither dark nor bright",
     "softest fifth": "is blurred",
-    "middle": "is of middling sharpness",
+    "middle": "is of average sharpness",
     "sharpest fifth": "is very sharp",
 }
 

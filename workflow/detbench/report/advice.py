@@ -82,7 +82,7 @@ class _Adviser:
             if len(passing) == 1:
                 why = "the only timed run that passes"
             elif any(round(other.map or 0.0, 4) > round(run.map or 0.0, 4) for other in passing):
-                why = "the fastest of the runs that pass and cannot be told from the most accurate"
+                why = "the fastest of the runs that pass and tie with the most accurate"
             else:
                 why = "the most accurate run that passes"
             figures = f"Its mAP is {map_in_words(run)}. Its p95 is {millis(run.total_p95_ms)} ms."
@@ -148,6 +148,6 @@ def advice_on(tables: Tables, dataset: str) -> list[Advice]:
 def hard_for_every_model(tables: Tables, dataset: str) -> Iterator[str]:
     for spots in blind_spots(tables, [run for run in tables.comparison if run.key.dataset == dataset]):
         if spots.hard:
-            what = "keeps under half of its mAP where" if spots.check is COLLAPSED else "all but never finds"
+            what = "keeps under half of its mAP where" if spots.check is COLLAPSED else "almost never finds"
             parts = examples([f"{name} (at best {best:.0%})" for name, best in spots.hard.items()])
             yield f"Every model {what} {parts}. That alone fails none of the runs that hold up best."

@@ -138,7 +138,7 @@ def _answer(gate: RegressionGate) -> str:
         return f"{gate.candidate} is no worse than {gate.against}."
     doubts = Counter(item.verdict for item in gate.comparisons)["unsure"]
     return (
-        f"{gate.candidate} is nowhere clearly worse than {gate.against}, but a loss past the margin is not ruled "
+        f"{gate.candidate} is nowhere clearly worse than {gate.against}, but a loss beyond the margin is not ruled "
         f"out in {doubts} of {len(gate.comparisons)} comparisons."
     )
 

@@ -45,7 +45,7 @@ class Run(Struct, forbid_unknown_fields=True, kw_only=True):
     mar: float | None = None
     """COCO's mean recall"""
     tied_with: str | None = None
-    """the models that it cannot be told from"""
+    """the models that it ties with"""
     best_baseline: str | None = None
     baseline_margin: float | None = None
     baseline_margin_low: float | None = None

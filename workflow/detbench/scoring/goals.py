@@ -4,7 +4,7 @@ from detbench.base.records import Record
 
 
 class Goal(Record, frozen=True):
-    """The least precision and recall. With neither, the best F1 is wanted."""
+    """The minimum precision and recall. With neither, the best F1 is wanted."""
 
     precision: float | None = None
     recall: float | None = None

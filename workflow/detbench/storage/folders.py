@@ -34,7 +34,7 @@ def files_under(folder: Path, depth: int = DEPTH) -> list[Path]:
         if (identity := (status.st_dev, status.st_ino)) in above:
             return
         if len(above) == DEPTH:
-            raise UserError(f"{folder} is past the limit of {DEPTH} levels of folders. Flatten it.")
+            raise UserError(f"{folder} is over the limit of {DEPTH} levels of folders. Flatten it.")
         visits[identity] += 1
         if visits[identity] > MAX_VISITS:
             raise UserError(f"links lead to {here.resolve()} in more than the limit of {MAX_VISITS} ways. Remove some.")

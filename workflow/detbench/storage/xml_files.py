@@ -26,7 +26,7 @@ def root_tag(path: Path) -> str | None:
 def read_xml(path: Path, limit: int) -> Element:
     """Tags are in lower case, with no namespace."""
     if path.stat().st_size > limit:
-        raise UserError(f"{path} is past the limit of {limit:,} bytes. Split it, or check the path.")
+        raise UserError(f"{path} is over the limit of {limit:,} bytes. Split it, or check the path.")
     try:
         root: Element = ElementTree.parse(path).getroot()
     except _FAULTS as error:

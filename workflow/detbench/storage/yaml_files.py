@@ -48,7 +48,7 @@ def _check_yaml_size(text: str, path: Path) -> None:
         values += anchors.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
         if len(opened) > MAX_YAML_DEPTH or values > MAX_YAML_VALUES:
             raise UserError(
-                f"{path} is past the limit of {MAX_YAML_DEPTH} levels or {MAX_YAML_VALUES:,} values. Flatten it."
+                f"{path} is over the limit of {MAX_YAML_DEPTH} levels or {MAX_YAML_VALUES:,} values. Flatten it."
             )
 
 

@@ -45,7 +45,7 @@ def _check_whole(path: str) -> None:
     """OpenCV fills the missing part of some cut files with grey, where Pillow refuses them."""
     with PIL.Image.open(path) as image:
         if image.width * image.height > MAX_PIXELS:
-            raise UserError(f"{path} is past the limit of {MAX_PIXELS:,} pixels (tile or shrink it)")
+            raise UserError(f"{path} is over the limit of {MAX_PIXELS:,} pixels (tile or shrink it)")
         image.draft(None, (1, 1))
         image.load()
 
@@ -60,7 +60,7 @@ def _inspect(entry: Entry, given: bool) -> tuple[ImageRow, bytes] | str:
     except UserError as error:
         return str(error)
     except (OSError, SyntaxError, ValueError):
-        return f"{entry.path} is cut short or is no image"
+        return f"{entry.path} is truncated or is not an image"
     height, width = grey.shape
     scale = min(1, SHARPNESS_SIZE / max(height, width))
     small = cv2.resize(

@@ -20,5 +20,5 @@ def read_image(path: Path | str) -> Image:
         raise UserError(f"cannot read the image {path}: {error.strerror}. Put it back.") from error
     image = cv2.imdecode(content, cv2.IMREAD_COLOR) if content.size else None
     if image is None:
-        raise UserError(f"{path} is not a whole image. Replace it.")
+        raise UserError(f"{path} is not a valid image. Replace it.")
     return image

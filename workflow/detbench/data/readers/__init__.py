@@ -73,7 +73,9 @@ def _detect_format(path: Path) -> str:
     claiming = _recognising(files) or (_recognising(files_under(path)) if path.is_dir() else [])
     name = _highest(claiming or [name for name, reader in READERS.items() if reader.resembles(files)], path)
     if not (path.is_dir() or READERS[name].has_labels):
-        raise UserError(f"{path} is no label file of a known format. Give the export's folder, or name its `format`.")
+        raise UserError(
+            f"{path} is not a label file of a known format. Give the export's folder, or name its `format`."
+        )
     return name
 
 

@@ -203,7 +203,7 @@ def box_rows(content: CocoFile, path: Path, wanted: dict[str, int], first_label:
         except (ValueError, OverflowError, msgspec.DecodeError):
             raise UserError(
                 f"{path}: an annotation of image {image} has no `bbox` of x, y, width and height, nor a polygon, "
-                "or its rotation is no number. Fix or remove it."
+                "or its rotation is not a number. Fix or remove it."
             ) from None
         if not math.isfinite(sum(box)):
             raise UserError(f"{path}: a box of image {image} holds NaN or infinity. Fix or remove it.")

@@ -31,7 +31,7 @@ def _check(archive: Path, members: list[tuple[str, int]], target: Path) -> None:
     size = sum(size for _, size in members)
     if size > MAX_UNPACKED_BYTES or len(members) > MAX_MEMBERS:
         raise UserError(
-            f"{archive} is past the limit of {MAX_UNPACKED_BYTES // 2**30} GiB or {MAX_MEMBERS:,} files. "
+            f"{archive} is over the limit of {MAX_UNPACKED_BYTES // 2**30} GiB or {MAX_MEMBERS:,} files. "
             "Unpack it yourself, and give the folder."
         )
     if size > shutil.disk_usage(target).free:

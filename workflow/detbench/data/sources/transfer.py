@@ -105,7 +105,7 @@ class Transfer:
         answer = error.response if isinstance(error, requests.HTTPError) else None
         may_pass = isinstance(error, DROPPED) if answer is None else retry.is_retry("GET", answer.status_code)
         if not (may_pass and retry.total):
-            fix = "Run again to go on, or point at a local copy." if may_pass else "Check the URL and its key."
+            fix = "Run again to resume, or point at a local copy." if may_pass else "Check the URL and its key."
             raise UserError(f"cannot download {self._shown}: {_cause(error)}. {fix}") from None
         progress.say(f"{_cause(error)}; trying again")
         retry = retry.increment()

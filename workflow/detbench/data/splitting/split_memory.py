@@ -65,7 +65,7 @@ def recall(path: Path, shape: type[T]) -> T | None:
     except msgspec.DecodeError:
         raise UserError(
             f"{path.absolute()}, which remembers a split, is damaged. Delete it, and its copy in "
-            f"{MEMORY_COPY} is used if there is one; otherwise the split is dealt again."
+            f"{MEMORY_COPY} is used if there is one; otherwise the split is drawn again."
         ) from None
 
 

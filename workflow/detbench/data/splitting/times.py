@@ -28,7 +28,7 @@ def window_numbers(values: list[str], window: str, time_format: str | None, wher
     except ValueError:
         length = pd.Timedelta(0)
     if not length >= pd.Timedelta("1ms"):
-        raise UserError(f"`window: {window}` is no length of time. Write it as 30s, 10min, 2h or 1D.")
+        raise UserError(f"`window: {window}` is not a duration. Write it as 30s, 10min, 2h or 1D.")
     if not time_format and (
         bare := next((value for value in values if re.fullmatch(r"[\d.,]+", value) and value.count(".") < 2), None)
     ):
@@ -38,5 +38,5 @@ def window_numbers(values: list[str], window: str, time_format: str | None, wher
         pd.Series(values), format=time_format or "mixed", dayfirst=day_first, utc=True, errors="coerce"
     )
     if times.isna().any():
-        raise UserError(f"{where}: {values[times.isna().argmax()]} is no time. Fix it, or set `time_format`.")
+        raise UserError(f"{where}: {values[times.isna().argmax()]} is not a time. Fix it, or set `time_format`.")
     return ((times - pd.Timestamp(0, tz="UTC")) // length).tolist()

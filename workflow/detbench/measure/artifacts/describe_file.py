@@ -158,7 +158,7 @@ def examine(spec: ModelSpec, source_sha256: str = "") -> Examined:
     )
     is_known = of_family or declared or replace(given, values={}) != InputSpec()
     assumed = (
-        f"the file does not say how it is fed, so {card.native.in_words()} is assumed: "
+        f"the file does not give its preprocessing, so {card.native.in_words()} is assumed: "
         "set `input`, or let `detbench init --model` find it"
     )
     card = replace(card, notes=_notes(card, signature, samples), warnings=[] if is_known else [assumed])

@@ -69,7 +69,7 @@ def _check(backend: Backend, target: Target, source: Path, dataset: Path) -> Non
     if 2 * len(differences) > len(examples):
         raise UserError(
             f"the {backend.title} file differs from its ONNX source {differences[0]}. "
-            f"Try a wider precision or another {backend.title} version."
+            f"Try a higher precision or another {backend.title} version."
         )
     if card.feed.batch > 1 and not target.shape_varies:
         built = partial(run_once, runtime)

@@ -21,7 +21,7 @@ def write_narrowed(source: Path, card: Card, format: Format, calibration: list[s
         onnx.save(to_half(load_folded(source), format.backend.float32_only), target)
         return []
     if format.precision != "int8":
-        raise Skip(f"an ONNX file can be narrowed to fp16 or int8, and not to {format.precision}")
+        raise Skip(f"an ONNX file can be converted to fp16 or int8, and not to {format.precision}")
     from detbench.runtimes.onnx.quantise import quantise
 
     assert card.recipe is not None

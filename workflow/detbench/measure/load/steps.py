@@ -57,7 +57,7 @@ class ThroughputRow(Record, frozen=True, kw_only=True):
     images: int | None = None
 
     valid: bool | None = None
-    """LoadGen's verdict on this trial, which is no MLPerf submission"""
+    """LoadGen's verdict on this trial, which is not an MLPerf submission"""
     note: str | None = None
     """why it was not measured or is invalid, and any warning"""
 

@@ -96,7 +96,7 @@ def decodings(samples: Samples, signature: Signature, given: DecodeSpec, path: s
         cause = (
             "which its `decode` does not fit"
             if given != DecodeSpec()
-            else "which is no detector's output that detbench knows"
+            else "which is not a detector output that detbench knows"
         )
         raise UserError(
             f"{path} gives {samples.in_words()}, {cause}. "

@@ -43,8 +43,8 @@ def baseline(run: Run, best: Run | None, facts: DatasetFacts) -> VerdictRow:
     if lead.low is not None and lead.low > 0:
         return VerdictRow("baseline", "pass", note, *lead, 0.0, name)
     if best.warning("leak"):
-        note += ", but the split's leak flatters that baseline"
-        return VerdictRow("baseline", "unsure", note, *lead, 0.0, name, "split the dataset anew, with `group_by`")
+        note += ", but the split's leak inflates that baseline"
+        return VerdictRow("baseline", "unsure", note, *lead, 0.0, name, "split the dataset again, with `group_by`")
     if lead.value >= LARGE_LEAD or (lead.low is None and lead.value > 0):
         return VerdictRow("baseline", "unsure", note, *lead, 0.0, name, more_labels(lead, 0.0, facts))
     return VerdictRow("baseline", "fail", f"{note}, so it is not clearly better", *lead, 0.0, name)

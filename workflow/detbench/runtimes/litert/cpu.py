@@ -16,7 +16,7 @@ def open_interpreter(path: Path, threads: int) -> Any:
     try:
         return require("ai_edge_litert.interpreter", "litert").Interpreter(str(path), num_threads=threads)
     except ValueError as error:
-        raise UserError(f"{path} is not a whole .tflite file ({error}). Export or copy it again.") from error
+        raise UserError(f"{path} is not a valid .tflite file ({error}). Export or copy it again.") from error
 
 
 class LiteRt(HostRuntime):

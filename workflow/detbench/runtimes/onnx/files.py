@@ -13,7 +13,7 @@ def load(path: Path, with_external_data: bool = True) -> onnx.ModelProto:
     try:
         return onnx.load(path, "protobuf", load_external_data=with_external_data)
     except Exception as error:  # protobuf's and onnx's errors share no base class
-        raise UserError(f"{path} is not a whole ONNX file ({error}). Export or copy it again.") from error
+        raise UserError(f"{path} is not a valid ONNX file ({error}). Export or copy it again.") from error
 
 
 def true_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:

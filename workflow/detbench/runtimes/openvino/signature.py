@@ -27,7 +27,7 @@ def read_signature(path: Path) -> Signature:
         model = import_openvino().Core().read_model(path, weights)
     except RuntimeError as error:
         cause = str(error).strip().splitlines()[-1]
-        raise UserError(f"{path} is not a whole OpenVINO model ({cause}). Export or copy it again.") from error
+        raise UserError(f"{path} is not a valid OpenVINO model ({cause}). Export or copy it again.") from error
     nodes = model.get_ops()
     constants = [node for node in nodes if node.get_type_name() == "Constant"]
     largest = max(constants, key=lambda node: math.prod(node.shape), default=None)

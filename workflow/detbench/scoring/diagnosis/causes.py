@@ -108,9 +108,9 @@ def _why_nothing_fits(evidence: Evidence) -> str:
             ". Check its weights, `input` and `conf_map`" * evidence.is_model
         )
     if probe.box[:, 2:].min(axis=1).max() < 2 and (evidence.truth.box[:, 2:] > 4).any():
-        return "it scores near zero, and none of its surest boxes is 2 pixels wide and high: they may be 0-1 fractions"
+        return "it scores near zero, and none of its top boxes is 2 pixels wide and high: they may be 0-1 fractions"
     if landings(probe.image, probe.box, evidence.truth).hits(evidence.label_of[probe.label]).mean() >= OFTEN_RIGHT:
-        return f"it scores near zero, though many of its surest boxes are right: it finds {evidence.reach}"
+        return f"it scores near zero, though many of its top boxes are right: it finds {evidence.reach}"
     tried = "box convention, box scale or split" if evidence.caller == "config" else "box convention or box scale"
     doubt = (
         "its weights and `input`, or train it for longer"

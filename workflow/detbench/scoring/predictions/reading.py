@@ -92,7 +92,7 @@ def read_predictions(
     """With `nms_iou`, ids that the dataset merges into one class leave no doubled boxes."""
     layouts = list(read_text_folder(path)) if path.is_dir() else [read_json_file(path)]
     saved = layouts[0]
-    check_boxes(path, np.bincount(saved.image), lambda index: str(saved.images[index]), "Keep only the surest.")
+    check_boxes(path, np.bincount(saved.image), lambda index: str(saved.images[index]), "Keep only the highest scores.")
     check_classes(path, len(saved.categories), "Check that its class ids are ids.")
     try:
         return _read(layouts, Fitter(reference, form, caller, []), nms_iou)

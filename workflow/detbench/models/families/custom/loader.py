@@ -22,7 +22,7 @@ def _read_script(path: str) -> nn.Module:
     try:
         return torch.jit.load(path, map_location="cpu")
     except (RuntimeError, ValueError) as error:
-        raise UserError(f"{path} is not a whole TorchScript file. Export or copy it again.") from error
+        raise UserError(f"{path} is not a valid TorchScript file. Export or copy it again.") from error
 
 
 def _blank_outputs(module: nn.Module, size: Size, source: str) -> Tensors:

@@ -28,7 +28,7 @@ function accuracyInWords(a, b, margin) {
 /** @type {(a: Scored, b: Scored, factor: number | null) => string} */
 function timeInWords(a, b, factor) {
   const [first, second] = [a.row.head_to_head_ms, b.row.head_to_head_ms];
-  if (!(factor && first && second)) return "They were not timed head to head, so there is no time ratio.";
+  if (!(factor && first && second)) return "They were not timed head to head, so there is not a time ratio.";
   const ratio = first / second;
   const [value, low, high] = [ratio, ratio / factor, ratio * factor];
   const answer = high < 1 ? `${a.name} is faster` : low > 1 ? `${b.name} is faster` : "They are about as fast";

@@ -1,0 +1,120 @@
+"""Runs the commands of the README's first screen and of each guide, with the configs that they show."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+import squares
+from browser import view, whole_report
+from cluster import on_slurm
+from project import ROOT
+
+pytestmark = pytest.mark.slow
+GUIDES = ROOT / "docs" / "guides"
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def write_export(folder, split_of):
+    """As Roboflow lays one out. `split_of` takes a clip's and a frame's number."""
+    labels = squares.write_coco(folder, clips=24, frames=2)
+    for split in ("train", "test"):
+        (folder / split).mkdir()
+        images = [own for own in labels["images"] if split_of(*divmod(own["id"] - 1, 2)) == split]
+        boxes = [box for box in labels["annotations"] if box["image_id"] in {own["id"] for own in images}]
+        (folder / split / "_annotations.coco.json").write_text(
+            json.dumps(labels | {"images": images, "annotations": boxes})
+        )
+        for image in images:
+            shutil.move(folder / "images" / image["file_name"], folder / split)
+    (folder / "metadata.csv").unlink()
+
+
+@pytest.fixture(autouse=True)
+def users_folder(tmp_path, monkeypatch):
+    write_export(tmp_path / "my-dataset", lambda clip, _: "train" if clip < 10 else "test")
+    write_export(tmp_path / "my-frames", lambda _, frame: "test" if frame else "train")
+    squares.write_detector(tmp_path / "best.onnx")
+    for name in ("small", "deployed"):
+        squares.write_detector(tmp_path / f"{name}.onnx", box_width=12.5)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+
+
+def shorten(file):
+    """Fewer iterations and baselines, and shorter trials."""
+    config = yaml.safe_load(file.read_text())
+    config["protocol"] = {"warmup": 2, "iterations": 20, "resamples": 50}
+    benchmark = config.setdefault("benchmark", {})
+    benchmark |= {"baselines": ["nearest"], "head_to_head_seconds": 2}
+    benchmark.get("load", {})["seconds"] = 0.3
+    file.write_text(yaml.safe_dump(config))
+
+
+def run_here(words):
+    return subprocess.run(words, capture_output=True, text=True, timeout=600)
+
+
+def follow(page, run=run_here, blocks=None):
+    """All that its commands print. A config's first line names its file."""
+    printed = ""
+    for language, text in BLOCK.findall(page.read_text("utf-8"))[:blocks]:
+        if language == "yaml":
+            Path(text.partition("\n")[0].removeprefix("# ")).write_text(text)
+        for line in re.findall(r"^detbench .*", text, re.MULTILINE):
+            if line.startswith("detbench run"):
+                shorten(Path(line.split()[2]))
+            result = run(["sh", "-c", line])
+            assert result.returncode == line.endswith("# exits with 1"), line + result.stdout + result.stderr
+            printed += result.stdout
+    return printed
+
+
+def test_every_guide_has_a_test():
+    assert {f"test_{page.stem.replace('-', '_')}" for page in GUIDES.glob("*.md")} <= globals().keys()
+
+
+def test_the_readmes_first_screen():
+    assert "Verdict on local: Ship best" in follow(ROOT / "README.md", blocks=1)
+
+
+def test_choose_a_model():
+    assert "Verdict on local: Ship best." in follow(GUIDES / "choose-a-model.md")
+    assert Path("detector/model.onnx").read_bytes() == Path("best.onnx").read_bytes()
+
+
+def test_gate_in_ci():
+    follow(GUIDES / "gate-in-ci.md")
+    assert "| mAP |" in Path("check.md").read_text() and Path("report.html").exists()
+
+
+def test_find_a_leak():
+    printed = follow(GUIDES / "find-a-leak.md")
+    assert "24 of 24 held-out images share a group" in printed and re.search(
+        r"\b0 of \d+ held-out images share", printed
+    )
+    assert "a leakage gap of" in " ".join(printed.split()) and Path("look/scenes.html").exists()
+    assert Path("results/splits/frames/data.yaml").exists()
+
+
+def test_size_for_cameras():
+    assert "Cameras at 5 fps, within 150 ms at p95" in follow(GUIDES / "size-for-cameras.md")
+    most = pd.read_parquet("results/comparison.parquet").streams.max()
+    with whole_report(Path("results").absolute()) as page:
+        assert view(page, "cameras").get_by_role("row", name=f"{most:,.0f} at 5 fps").inner_text().endswith("holds")
+        assert [view(page, name).locator(".point").count() > 1 for name in ("throughput", "cameras")] == [True, True]
+
+
+def test_run_on_slurm():
+    with on_slurm() as (launcher, jobs):
+        assert "Verdict on node: Ship best." in follow(
+            GUIDES / "run-on-slurm.md", lambda words: run_here([*launcher, *words])
+        )
+        assert {job.rule for job in jobs() if job.fields["Partition"] == "bench"} == {"predict", "time"}
