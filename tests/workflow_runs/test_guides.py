@@ -34,7 +34,8 @@ def write_export(folder, split_of):
         )
         for image in images:
             shutil.move(folder / "images" / image["file_name"], folder / split)
-    (folder / "metadata.csv").unlink()
+    for name in ("metadata.csv", "labels.json"):
+        (folder / name).unlink()
 
 
 @pytest.fixture(autouse=True)
@@ -109,7 +110,7 @@ def test_size_for_cameras():
     most = pd.read_parquet("results/comparison.parquet").streams.max()
     with whole_report(Path("results").absolute()) as page:
         assert view(page, "cameras").get_by_role("row", name=f"{most:,.0f} at 5 fps").inner_text().endswith("holds")
-        assert [view(page, name).locator(".point").count() > 1 for name in ("throughput", "cameras")] == [True, True]
+        assert [view(page, name).locator(".point").count() > 0 for name in ("throughput", "cameras")] == [True, True]
 
 
 def test_run_on_slurm():

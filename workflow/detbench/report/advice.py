@@ -37,7 +37,7 @@ class Advice:
 
 
 def finding(row: VerdictRow) -> str:
-    return row.note + (f" ({row.remedy})" if row.remedy else "")
+    return row.note.rstrip(".") + (f" ({row.remedy})" if row.remedy else "")
 
 
 def in_a_line(row: VerdictRow) -> str:

@@ -43,7 +43,7 @@ def _comparison(findings: Findings) -> str:
         rows = [[*row, millis(run.head_to_head_ms)] for row, run in zip(rows, runs, strict=True)]
     rows = [[*row, run.verdict or "baseline"] for row, run in zip(rows, runs, strict=True)]
     legend += f" The report has {len(every) - len(runs):,} more runs." * (len(runs) < len(every))
-    return f"{render_table([*headers, 'verdict'], rows)}\n{paragraph(legend)}"
+    return f"{render_table([*headers, 'verdict'], rows)}\n{paragraph(legend) * bool(findings.facts.images)}"
 
 
 def _verdict(findings: Findings) -> Iterator[str]:

@@ -32,10 +32,11 @@ COUNT = re.compile(r"([\d,]+) of ([\d,]+) ")
 
 
 class JobDisplay(logging.Handler):
-    """Follows Snakemake's job events. Here the steps print their own lines."""
+    """Follows Snakemake's job events. A step that `is_heard` prints its own lines, as one on a cluster cannot."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_heard: bool) -> None:
         super().__init__()
+        self._is_heard = is_heard
         self._tally, self._logs = Tally(), dict[int, str]()
         self._guard = threading.RLock()
         self._last_line = time.monotonic()
@@ -70,9 +71,9 @@ class JobDisplay(logging.Handler):
         pass
 
     def _ended(self, log: str, has_failed: bool) -> None:
-        """A step that caught its error has said so itself."""
-        if has_failed and not (Path(log).exists() and ERROR_MARK in Path(log).read_text(errors="replace")):
-            self._say(f"  {self._tally.due[log].label}: failed: {last_words(Path(log))}")
+        path = Path(log)
+        if has_failed and not (self._is_heard and path.exists() and ERROR_MARK in path.read_text(errors="replace")):
+            self._say(f"  {self._tally.due[log].label}: failed: {last_words(path)}")
 
     def _changed(self) -> None:
         if (now := time.monotonic()) - self._last_line >= SECONDS_BETWEEN_PLAIN_LINES:
@@ -87,7 +88,7 @@ class LiveDisplay(JobDisplay):
     """The steps write their lines to their logs. Counts are shown in place, and notes above."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(is_heard=True)
         self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False)
         self._read: dict[str, int] = {}
         self._stopped = False
@@ -173,5 +174,5 @@ class LiveDisplay(JobDisplay):
             self._lend_stderr()
 
 
-def open_display() -> JobDisplay:
-    return LiveDisplay() if sys.stderr.isatty() and Console(stderr=True).is_interactive else JobDisplay()
+def open_display(is_local: bool) -> JobDisplay:
+    return LiveDisplay() if sys.stderr.isatty() and Console(stderr=True).is_interactive else JobDisplay(is_local)

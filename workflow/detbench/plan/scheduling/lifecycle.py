@@ -42,7 +42,7 @@ def has_results(plan: Plan) -> bool:
 class LiveRun:
     """Making one locks the folder, and takes down results that are not those of this plan."""
 
-    def __init__(self, folder: RunFolder, planner: Planner) -> None:
+    def __init__(self, folder: RunFolder, planner: Planner, is_local: bool) -> None:
         claim_folder(Path.cwd().resolve())
         self._folder, self._planner = folder, planner
         self._published: set[str] = set()
@@ -55,7 +55,7 @@ class LiveRun:
             if LAUNCHER_VARIABLE in os.environ:
                 from detbench.plan.scheduling.display import open_display  # rich is slow to import
 
-                self._display = open_display()
+                self._display = open_display(is_local)
         if planner.plan.launch.conda:
             link_code()
 

@@ -106,7 +106,7 @@ class WorkflowPlan:
             # A parent workflow whose own outputs exist would not ask for the tables again.
             self._workflow.dag.forcefiles.add(self.stamp)
         if self._workflow.executor_plugin and not self._workflow.dryrun:
-            live_run = LiveRun(self._folder, self._planner)
+            live_run = LiveRun(self._folder, self._planner, self._workflow.local_exec)
             self._keep_finished_jobs()
             return live_run
         if self._workflow.dryrun and self._plan.unread:
