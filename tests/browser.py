@@ -8,6 +8,8 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import sync_playwright
 
+from detbench.report.page import write_report
+
 AXE = Path(__file__).parent.parent / "node_modules" / "axe-core" / "axe.min.js"
 GROUPS = "runs failed warnings compare failures speed accuracy data method"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -40,7 +42,9 @@ def tab(browser, file, state=None, **options):
 
 @contextmanager
 def whole_report(results, **options):
-    """With every group unfolded."""
+    """With every group unfolded. It is written first, if only the tables were."""
+    if not (results / "report.html").exists():
+        write_report(results)
     with chromium() as browser, tab(browser, results / "report.html", {"open": GROUPS}, **options) as page:
         yield page
 

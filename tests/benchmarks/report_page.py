@@ -21,11 +21,20 @@ from detbench.report.store import Results
 from detbench.report.tables import TABLES
 
 sys.path.append(str(Path(__file__).parent.parent))
-from browser import chromium, view
+from browser import chromium
 
 SHARE_DELETED, SEEDS, LARGE = 0.05, 5, 96**2
 COPIES, RUNS, TRIES = 25, 200, 5
-TIMES = ("preprocess_ms", "inference_ms", "postprocess_ms", "total_ms", "total_p95_ms")
+TIMES = (
+    "preprocess_ms",
+    "inference_ms",
+    "postprocess_ms",
+    "total_ms",
+    "total_p95_ms",
+    "total_p95_ms_low",
+    "total_p95_ms_high",
+)
+FIRST_SIGNS = {"Verdict": "[data-view=verdict] table", "Failures": ".tiles img", "Speed": ".chart .point"}
 
 
 def small_config():
@@ -117,17 +126,15 @@ def multiplied(few, timed):
     return many
 
 
-def seconds_until_usable(browser, file):
-    """Until the verdict shows, and until the gallery has answered a click."""
+def seconds_until_shown(browser, file, group):
+    """From opening the file, through a click in the navigation bar."""
     page, start = browser.new_page(), time.perf_counter()
-    page.goto(file.as_uri(), wait_until="commit")
-    view(page, "verdict").locator("table").wait_for()
-    first = time.perf_counter() - start
-    page.get_by_role("navigation").get_by_role("button", name="Failures").click()
-    view(page, "gallery").locator(".tiles img").first.wait_for()
-    whole = time.perf_counter() - start
+    page.goto(file.as_uri())
+    page.click(f"nav [data-go={group.lower()}]")
+    page.wait_for_selector(FIRST_SIGNS[group])
+    seconds = time.perf_counter() - start
     page.close()
-    return first, whole
+    return seconds
 
 
 def large_page(folder, targets):
@@ -138,9 +145,9 @@ def large_page(folder, targets):
     write_report(many)
     targets.check("MB of the page", (many / "report.html").stat().st_size / 1e6, at_most=25)
     with chromium() as browser:
-        tries = [seconds_until_usable(browser, many / "report.html") for _ in range(TRIES)]
-    for name, seconds in zip(("the verdict shows", "the gallery answers"), zip(*tries, strict=True), strict=True):
-        targets.check(f"seconds until {name}", statistics.median(seconds), at_most=3)
+        for group in FIRST_SIGNS:
+            tries = [seconds_until_shown(browser, many / "report.html", group) for _ in range(TRIES)]
+            targets.check(f"seconds until {group} shows", statistics.median(tries), at_most=3)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 import squares
+from browser import view, whole_report
 from detbench.runtimes.openvino.ir import write_ir
 from models import exports
 from models.exports import Squares
@@ -71,6 +72,14 @@ def test_an_onnx_file_is_run_at_each_size(large, graph):
     assert_only_the_large_run_finds_the_squares(runs)
     rewritten = runs.note.fillna("").str.contains("rewritten from 64x64")
     assert rewritten.equals((runs.image_size == LARGE) & (graph == "fixed"))
+
+
+def test_the_page_plots_accuracy_against_size(large):
+    use(large, Squares(), **FREE)
+    runs = large.run_here().sort_values("image_size")
+    with whole_report(large.folder / "results") as page:
+        drawn = view(page, "sizes").locator(".chart").evaluate("own => [own.data[0].x, own.data[0].y]")
+    assert drawn == [[SIDE, LARGE], pytest.approx((100 * runs["map"]).tolist())]
 
 
 def test_a_rewritten_graph_equals_an_export_at_that_size(large):

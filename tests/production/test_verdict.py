@@ -5,6 +5,7 @@ import pytest
 
 import detbench
 import squares
+from browser import view, whole_report
 from project import Project
 
 pytestmark = pytest.mark.slow
@@ -40,6 +41,12 @@ def test_the_same_mix_changes_nothing(tmp_path):
     assert "no share clearly differs" in summary(project)
 
 
+def test_a_large_difference_that_may_be_chance_is_still_named(tmp_path):
+    project = planted(tmp_path, 18, 31)
+    project.run_here()
+    assert "52% of production has lighting = dark, and 30% of the test set. With 60 scored groups" in summary(project)
+
+
 def test_another_mix_is_reweighted_and_held_to_the_requirement(tmp_path):
     project, truth = planted(tmp_path / "a", 12, 45), planted(tmp_path / "b", 45, 0)
     del truth.config["datasets"]["squares"]["production"]
@@ -51,7 +58,11 @@ def test_another_mix_is_reweighted_and_held_to_the_requirement(tmp_path):
     assert "75% of production is dark, and 20% of the test set" in summary(project)
     shares = project.table("coverage").set_index("condition").loc["lighting: dark"]
     assert (shares.production_share, shares.scored_share, shares.differs, shares.covered) == (0.75, 0.2, True, True)
-    assert "Most worth labelling" in (project.folder / "results" / "report.html").read_text()
+    with whole_report(project.folder / "results") as page:
+        assert "production 75%, test set 20%; 12 scored; differs" in view(page, "production").inner_text()
+        assert (
+            page.locator("[data-pictures=to_label] img").count() == project.table("production_images").label_rank.max()
+        )
 
 
 def test_what_is_not_covered_gets_no_figure_and_no_recommendation(tmp_path):

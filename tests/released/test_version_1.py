@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
+from browser import view, whole_report
 from detbench.report.page import write_report
 from detbench.report.store import Results
 from frozen import V1, interface, write_inputs
@@ -48,7 +49,9 @@ def test_stored_results_open_whole(tmp_path):
             results.arrow(name).to_pylist(), pq.read_table(V1 / "results" / f"{name}.parquet").to_pylist()
         ), name
     write_report(shutil.copytree(V1 / "results", tmp_path / "results"))
-    assert "ready/made" in (tmp_path / "results" / "report.html").read_text()
+    with whole_report(tmp_path / "results") as page:
+        assert "ready/made" in view(page, "table").inner_text() and "A minus B" in view(page, "compare").inner_text()
+        assert view(page, "worst").locator(".box").count() > 0
 
 
 @pytest.fixture(scope="module")

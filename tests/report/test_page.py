@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import shutil
 
 import pandas as pd
 import pytest
@@ -266,6 +267,19 @@ def test_printing_unfolds_everything_and_folds_it_again(opened):
         assert page.pdf().count(b"/Type /Page\n") > 3
         assert "Objects that only one finds" in page.evaluate("printed")
         expect(page.locator("details[open]")).to_have_count(0)
+
+
+def test_each_machine_of_merged_results_has_its_own_verdict(browser, project, tmp_path):
+    for name in ("laptop", "jetson"):
+        shutil.copytree(project.folder / "results", tmp_path / name, symlinks=True)
+    assert detbench("merge", tmp_path / "laptop", tmp_path / "jetson", "-d", tmp_path / "both").returncode == 0
+    with tab(browser, tmp_path / "both" / "results" / "report.html", {"open": "speed"}) as page:
+        expect(view(page, "verdict").locator("h2")).to_have_text(re.compile("Ship sharp .*jetson"))
+        page.get_by_label("Hardware").select_option("local@laptop")
+        expect(view(page, "verdict").locator("h2")).to_have_text(re.compile("Ship sharp .*laptop"))
+        expect(view(page, "stages")).not_to_contain_text("jetson")
+        page.get_by_label("Hardware").select_option("*")
+        expect(view(page, "front").locator(".chart")).to_have_count(4)
 
 
 def test_a_copy_to_share_has_no_pictures_and_all_the_figures(browser, project, tmp_path):

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import yaml
 
+from browser import view, whole_report
 from detbench.scenes import embedding
 from project import Project, detbench
 
@@ -52,6 +53,8 @@ def test_a_split_keeps_scenes_whole_and_their_table_can_be_edited(export, tmp_pa
     project.run_here()
     assert clips_of_each(project.table("splits"), "group") == {str(clip) * 3 for clip in range(6)}
     assert (project.table("pictures").section == "scene").sum() == 6
+    with whole_report(project.folder / "results") as page:
+        assert view(page, "scenes").locator("img").count() == 6
 
     monkeypatch.delattr(embedding, "_open_encoder")  # a copy elsewhere has the same content
     entry["path"] = str(shutil.copytree(export, tmp_path / "moved"))

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import own_trainer
 import squares
+from browser import view, whole_report
 from detbench.base.errors import UserError
 from detbench.data.dataset import Dataset
 from detbench.scoring.fold_scales import rescaled
@@ -54,6 +55,9 @@ def test_every_run_has_its_spread_and_a_baseline_is_fitted_on_the_same_folds(tim
     nearest, own = timid.row("nearest"), folds.query("model == 'nearest'")["map"]
     assert (nearest["fold_map_min"], nearest["fold_map_sd"]) == pytest.approx((own.min(), own.std()))
     assert nearest["map"] < 0.5
+    with whole_report(timid.folder / "results") as page:
+        assert all(f"{100 * score:.1f}" in view(page, "folds").inner_text() for score in folds["map"])
+        assert view(page, "corruptions").locator(".point").count() > 1
 
 
 def test_a_timid_fold_costs_nothing_once_the_scores_are_on_one_scale(timid):

@@ -16,6 +16,7 @@ import pytest
 from msgspec.structs import replace
 
 import detbench
+from browser import whole_report
 from detbench.base.errors import Skip, UserError
 from detbench.data.images.pixels import read_image
 from detbench.measure.load import step, worker
@@ -84,9 +85,10 @@ def test_each_scenario_has_a_row_with_loadgens_own_verdict(finished):
 
 def test_the_terminal_the_markdown_and_the_page_show_it_and_a_merge_keeps_it(finished, tmp_path):
     merged = merge([finished.folder], tmp_path, "detbench merge")
-    for name in ("summary.txt", "comparison.md", "report.html"):
-        text = " ".join((merged / name).read_text().split())
-        assert all(words in text for words in ("Offline/s", "not MLPerf submissions", "Cameras at 200 fps")), name
+    with whole_report(merged) as page:
+        texts = [page.inner_text("main"), *((merged / name).read_text() for name in ("summary.txt", "comparison.md"))]
+    for text in (" ".join(own.split()) for own in texts):
+        assert all(words in text for words in ("Offline/s", "not MLPerf submissions", "Cameras at 200 fps")), text
     ours, theirs = detbench.load(finished.folder), detbench.load(merged)
     assert ours.throughput.equals(theirs.throughput) and ours.cameras.equals(theirs.cameras)
     assert ours.comparison.streams.equals(theirs.comparison.streams)

@@ -40,6 +40,7 @@ ORDER = (
 REMARKS = ("baseline", "collapsed", "precision", "note")
 MOST_OF_A_KIND = 6
 FEW_GROUPS = 10
+LARGE_EXCESS = 0.2
 Keyed = TypeVar("Keyed", Run, Timed)
 
 
@@ -69,6 +70,7 @@ class Findings:
         self._about, self.facts = results.about, results.about.datasets[dataset]
         self.runs = [run for run in results.runs if run.key.dataset == dataset]
         self.leakage = [row for row in results.leakage if row.dataset == dataset]
+        self.coverage = [row for row in results.coverage if row.dataset == dataset]
         self._axes = varying([run.key for run in self.runs])
         self.speeds = speeds_by_hardware(self.runs, results.pairwise)
         self._results, self._tied = results, Differences(results.pairwise).are_tied
@@ -161,7 +163,18 @@ class Findings:
         ]
         if figures and production.shifts:
             yield f"mAP to expect on production's mix: {examples(figures, MOST_OF_A_KIND)}."
+        yield from self._unproven_shift()
         yield from production.notes
+
+    def _unproven_shift(self) -> Iterator[str]:
+        """With few groups, even a large difference is not significant. That does not make the shares alike."""
+        unproven = (row for row in self.coverage if row.production_share - row.scored_share >= LARGE_EXCESS)
+        if row := max((row for row in unproven if not row.differs), key=lambda row: row.production_share, default=None):
+            yield (
+                f"{row.production_share:.0%} of production has {subgroup_name(row.attribute, row.value)}, and "
+                f"{row.scored_share:.0%} of the test set. With {self.facts.groups:,} scored groups that may be chance, "
+                "so mAP is not reweighted for it."
+            )
 
     def _own_warnings(self, run: Run, hard: Container[str]) -> Iterator[RunWarning]:
         """A subgroup that is hard for every model is said to be so once, and not of each run."""

@@ -117,7 +117,7 @@ def details(results: Results, name: str, findings: Findings) -> tuple[shapes.Det
         label_errors=errors[:LABEL_ERRORS_SHOWN],
         label_error_count=len(errors),
         leakage=findings.leakage,
-        coverage=[row for row in results.coverage if row.dataset == name],
+        coverage=findings.coverage,
         load=load_section(results, name),
     )
     photos = [shapes.Photo(row.file, row.width, row.height, row.jpeg, row.crops, row.subgroups) for row in gallery]

@@ -28,16 +28,19 @@ const unpack = (id) =>
 /** @type {Summary[]} */
 export const summaries = JSON.parse(contentOf("summaries"));
 
-/** @type {Promise<unknown> | undefined} */
-let plotly;
+let plotlySource = "";
+
+/** Running it blocks the page for about a second, so that waits for the first chart. Printing cannot wait to unpack. */
+export function startPlotly() {
+  if (!("Plotly" in window)) add(document.head, "script", {}, plotlySource);
+}
 
 /** @type {(summary: Summary) => Promise<Unpacked>} */
 export async function unpackDataset(summary) {
   const place = summaries.indexOf(summary);
-  plotly ??= unpack("plotly").then((source) => add(document.head, "script", {}, source));
+  plotlySource ||= await unpack("plotly");
   /** @type {Details} */
   const details = JSON.parse(await unpack(`details-${place}`));
-  await plotly;
   const every = details.runs.map((own, place) => ({ ...summary.runs[place], place, details: own }));
   return { details, photos: JSON.parse(contentOf(`photos-${place}`)), every };
 }

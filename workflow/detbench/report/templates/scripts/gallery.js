@@ -107,13 +107,13 @@ export function drawGallery(parent, data) {
         show(image, place);
         choose({ image: photo.file });
       };
-      return { photo, box, caption: captionOf(box), open, turn };
+      return { photo, box, caption: captionOf(box), open, turn: (turn + image) % own.length };
     });
   });
   const matches = data.photos.gallery.length ? `${counted(tiles.length, "object")} in the pictures. ` : "";
   remark(parent, matches + sampleOf(data));
   if (tiles.length) drawLegend(parent);
-  // The images take turns, so that a crowded one does not fill the screen.
+  // The images take turns, from different boxes, so that no one image or kind of mistake fills the screen.
   drawTiles(
     parent,
     tiles.sort((a, b) => a.turn - b.turn),

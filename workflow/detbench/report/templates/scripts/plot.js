@@ -1,4 +1,5 @@
 // Charts. Each has its figures beside it as text, since a phone cannot hover.
+import { startPlotly } from "report/data.js";
 import { add, share } from "report/dom.js";
 import { shorten, sum } from "report/format.js";
 
@@ -33,7 +34,7 @@ export const guide = (axis, value, text) => ({
     ? { yref: "paper", y0: 0, y1: 1, x0: value, x1: value }
     : { xref: "paper", x0: 0, x1: 1, y0: value, y1: value }),
   line: { dash: "dot", width: 1.5, color: GREY },
-  label: { text: plain(text), textposition: axis === "x" ? "middle" : "end" },
+  label: { text: plain(text), textposition: axis === "x" ? "middle" : "start" },
 });
 
 /**
@@ -93,6 +94,7 @@ export function plot(parent, traces, x, y, shapes = []) {
 }
 
 export function drawWaitingCharts() {
+  if (waiting.length) startPlotly();
   for (const draw of waiting.splice(0)) draw();
 }
 
