@@ -222,10 +222,10 @@ def test_a_full_disk_gives_a_message_and_the_next_run_goes_on(project, tmp_path)
         pytest.skip("needs root, to mount a small disk")
     (disk := tmp_path / "disk").mkdir()
     run = shlex.join([*project.command(), "-d", str(disk)])
-    # 3 MB holds all but the report, which carries its chart library.
+    # 2 MB holds all but the report, which carries its chart library.
     script = f"""
         mount -t tmpfs none {disk}
-        for size in 4k 100k 3m 30m; do mount -o remount,size=$size {disk}; {run} 2>&1; echo "== $? =="; done
+        for size in 4k 100k 2m 30m; do mount -o remount,size=$size {disk}; {run} 2>&1; echo "== $? =="; done
     """
     output = subprocess.run(["unshare", "-m", "sh", "-c", script], capture_output=True, text=True).stdout
     *too_small, enough, _ = output.split(" ==\n")
