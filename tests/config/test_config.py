@@ -56,7 +56,7 @@ def test_the_same_config_however_it_is_typed(tmp_path, old, new):
         ("family: yolov8, ", "decode: {columns: [box, class]}, ", "must name `box` and `score`"),
         ("0.8", "0.5", "add up to 1"),
         ("0.001", "7", "protocol.conf_map.*not `7`"),
-        ("[clip]", "'(a'", "no regular expression"),
+        ("[clip]", "'(a'", "not a regular expression"),
         ("best.onnx", "https://host/best.onnx?key=1", "line 5.*URL in quotes"),
         ("best.onnx", "${WEIGHTS}", "line 5.*in quotes"),
         ("family: yolov8, weights: best.onnx", "predictions: 'https://host/a.json'", "must be a file, not a URL"),

@@ -66,8 +66,8 @@ def test_a_detection_of_any_class_on_an_ignored_one_does_not_count(tmp_path, eng
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"ignore_classes": ["blue"]}, "no class of the dataset. Known: red, green"),
-        ({"ignore_classes": ["red"], "classes": {"red": "rose"}}, "no class of the dataset"),
+        ({"ignore_classes": ["blue"]}, "not a class of the dataset. Known: red, green"),
+        ({"ignore_classes": ["red"], "classes": {"red": "rose"}}, "not a class of the dataset"),
         ({"ignore_classes": ["red", "green"]}, "every class"),
         ({"ignore_classes": ["red"], "score_classes": ["Red"]}, "in both"),
     ],

@@ -8,7 +8,7 @@ import torch
 from torchvision.models.detection.transform import GeneralizedRCNNTransform
 
 from detbench.models.card import Card, ModelSpec, Recipe
-from detbench.models.families.huggingface.loader import _recipe
+from detbench.models.families.huggingface.loader import _processor, recipe_of
 from detbench.models.families.torchvision import loader as torchvision_family
 from detbench.models.preprocess import place
 from detbench.runtimes import Target
@@ -38,7 +38,7 @@ def processor_and_recipe(folder, name, monkeypatch, **settings):
     def their_size(width, height):
         return processor.resize(torch.empty(3, height, width, device="meta"), processor.size)
 
-    return their_size, _recipe(transformers, folder)
+    return their_size, recipe_of(_processor(transformers, folder))
 
 
 def assert_same_sizes(their_size, recipe):

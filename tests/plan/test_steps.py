@@ -61,5 +61,5 @@ def test_settings_are_checked_when_read(settings, cause):
 
 def test_a_result_of_the_wrong_type_fails_its_own_step(tmp_path):
     step = STEPS["check_images"]
-    with pytest.raises(UserError, match="no result of check_images"):
+    with pytest.raises(UserError, match="not a result of check_images"):
         step.write(tmp_path, step.result(count="many"))

@@ -50,7 +50,8 @@ def test_tables_have_their_declared_schemas_and_a_version(finished):
     for name, schema in SCHEMAS.items():
         table = pq.read_table(finished.folder / "results" / f"{name}.parquet")
         assert table.schema.equals(schema) and table.schema.metadata[b"detbench.format_version"] == b"2"
-        assert len(table) or name in ("leaked_pairs", "throughput", "cameras")
+        not_asked_for = ("throughput", "cameras", "folds", "coverage", "production_images")
+        assert len(table) or name in ("leaked_pairs", "label_errors", *not_asked_for)
 
 
 def test_a_row_is_timed_in_stages_and_can_be_traced(finished):

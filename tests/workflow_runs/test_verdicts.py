@@ -88,4 +88,5 @@ def test_a_sound_model_that_is_weak_on_crowds_and_books_passes(bench, monkeypatc
     run = results.runs[0]
     (book,) = (row for row in results.per_class[run.key] if row.class_name == "book")
     assert (book.boxes, book.recall) == (53, 0) and "crowding" in run.warning("collapsed")
-    assert {row.requirement: row.verdict for row in results.verdicts[run.key]} == dict.fromkeys(CHECKS, "pass")
+    without_production = dict.fromkeys(set(CHECKS) - {"coverage"}, "pass")
+    assert {row.requirement: row.verdict for row in results.verdicts[run.key]} == without_production

@@ -42,7 +42,7 @@ def test_a_second_call_sees_the_changed_files(tmp_path, capsys):
     ("options", "message"),
     [
         ({"format": "cocoo"}, "Did you mean `coco`"),
-        ({"group_by": "(a"}, "no regular expression"),
+        ({"group_by": "(a"}, "not a regular expression"),
         ({"group_by": "clip"}, "no metadata column"),
         ({"metadata": "gone.csv"}, r"gone\.csv"),
         ({"format": "voc"}, r"labels\.json"),

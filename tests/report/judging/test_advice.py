@@ -15,7 +15,7 @@ from report.judging.judged import advice, baseline, judged, of_class, run, subgr
 def test_the_fastest_of_those_that_tie_with_the_most_accurate_is_shipped_and_each_loser_has_its_line():
     runs = run("huge", 0.6, 90), run("best", 0.405, 20), run("twin", 0.4, 10), run("tiny", 0.2, 2), run("bad", 0.1, 25)
     found = advice(judged(*runs, run("saved", 0.7, None), p95_ms=50))
-    assert found.verdict.startswith("Ship twin. It is the fastest of the runs that pass and cannot be told")
+    assert found.verdict.startswith("Ship twin. It is the fastest of the runs that pass and tie with")
     assert [line.partition(":")[0].partition(" (")[0] for line in found.losers] == [
         "saved is more accurate, but is unsure on `p95_ms`",
         "huge is more accurate, but fails `p95_ms`",

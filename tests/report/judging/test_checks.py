@@ -80,7 +80,7 @@ def test_what_is_hard_for_all_is_said_once_and_leaves_the_run_that_holds_up_best
     assert advice(results).verdict.startswith("Ship sturdy")
     night, cyclist = hard_for_every_model(results, "parts")
     assert "site = night" in night and "cyclist" in cyclist
-    assert not any("night" in worry.text for worry in Findings(results, "parts").worries())
+    assert [worry.text for worry in Findings(results, "parts").worries() if "night" in worry.text] == [night]
 
 
 def test_a_run_that_cannot_be_shipped_sets_no_bar_and_hard_parts_alone_always_leave_a_choice():

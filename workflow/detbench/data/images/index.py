@@ -59,7 +59,7 @@ def _inspect(entry: Entry, given: bool) -> tuple[ImageRow, bytes] | str:
         return f"{entry.path} is missing"
     except UserError as error:
         return str(error)
-    except (OSError, SyntaxError, ValueError):
+    except (OSError, SyntaxError, ValueError, ImportError):  # Ultralytics makes Pillow try a HEIF plug-in too
         return f"{entry.path} is truncated or is not an image"
     height, width = grey.shape
     scale = min(1, SHARPNESS_SIZE / max(height, width))
