@@ -73,7 +73,7 @@ def test_cut_and_missing_images_are_all_named(tmp_path):
     PIL.Image.open(third).save(third, "JPEG")
     third.write_bytes(third.read_bytes()[:-200])
     with pytest.raises(
-        UserError, match=rf"3 of 4 .*{first.name} is missing.*{second.name} is cut.*{third.name} is cut"
+        UserError, match=rf"3 of 4 .*{first.name} is missing.*{second.name} is truncated.*{third.name} is truncated"
     ):
         read_dataset(tmp_path)
 

@@ -255,6 +255,6 @@ class Findings:
 
     def worries(self) -> list[Worry]:
         """The most serious come first."""
-        urgent = map(Worry, [*self.hard, *self._dataset_warnings()])
+        first, last = map(Worry, [*self.facts.notes, *self.hard]), map(Worry, self._dataset_warnings())
         remarks = (Worry(text, is_urgent=False) for text in self._dataset_remarks())
-        return [*map(Worry, self.facts.notes), *self._run_warnings(), *urgent, *remarks]
+        return [*first, *self._run_warnings(), *last, *remarks]
