@@ -26,6 +26,12 @@ def build(tmp_path, toy_images, monkeypatch):
     return run
 
 
+def plain_head(images):
+    """Of operators that ncnn has."""
+    scores = torch.nn.functional.avg_pool2d(images[:, :2], 16).flatten(2)
+    return torch.cat([exports.boxes_of(torch.zeros(1, 16, 1), "cxcywh").transpose(1, 2), scores], dim=1)
+
+
 def test_both_precisions_give_the_output_of_their_source(build, toy_artifact, toy_images):
     source, sizes = toy_artifact("onnx_fp32"), {}
     for precision in ("fp32", "fp16"):
@@ -54,13 +60,19 @@ def test_a_model_that_takes_every_other_pixel_of_bgr_converts(tmp_path, build, c
         quarters = torch.cat([images[..., top::2, left::2] for top, left in corners], dim=1)
         return torch.nn.functional.interpolate(quarters[:, [5, 4, 3]], scale_factor=2)
 
-    def head(images):
-        scores = torch.nn.functional.avg_pool2d(images[:, :2], 16).flatten(2)
-        return torch.cat([exports.boxes_of(torch.zeros(1, 16, 1), "cxcywh").transpose(1, 2), scores], dim=1)
-
-    path = exports.write(tmp_path / "model.onnx", head, front, metadata=exports.ULTRALYTICS)
+    path = exports.write(tmp_path / "model.onnx", plain_head, front, metadata=exports.ULTRALYTICS)
     opened(tmp_path, path, preprocessing="uniform", input=InputSpec(channels="bgr"))
     exports.assert_finds_the_squares(toy.open_pipeline(build(tmp_path / "uniform", "ncnn_fp32"), "ncnn_fp32"))
+
+
+def test_fp16_keeps_weights_under_its_smallest_normal_number(tmp_path, build):
+    weights = 3e-5 * torch.eye(3)[:, :, None, None] - 1e-7
+
+    def front(images):
+        return (torch.nn.functional.conv2d(images, weights).relu() / 3e-5).clamp(0, 1)
+
+    opened(tmp_path, exports.write(tmp_path / "model.onnx", plain_head, front, metadata=exports.ULTRALYTICS))
+    exports.assert_finds_the_squares(toy.open_pipeline(build(tmp_path / "native", "ncnn_fp16"), "ncnn_fp16", "native"))
 
 
 def test_what_ncnn_cannot_run_is_skipped(tmp_path, build, toy_artifact):

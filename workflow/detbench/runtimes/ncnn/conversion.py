@@ -15,6 +15,7 @@ from detbench.models.feed import Feed
 from detbench.runtimes import Artifact, Target
 from detbench.runtimes.ncnn.cpu import load_net, shapes_file
 from detbench.runtimes.ncnn.selections import as_convolutions
+from detbench.runtimes.ncnn.subnormals import round_weights, with_subnormals
 from detbench.runtimes.onnx.graph import load_folded
 from detbench.runtimes.onnx.reference import Reference
 
@@ -32,15 +33,17 @@ def write_ncnn(source: Path, target: Target) -> Artifact:
         raise Skip("ncnn takes one float32 image of one size, channels first, and this model takes more or other")
     shape = feed.image_shape(target.recipe.height, target.recipe.width)
     with tempfile.TemporaryDirectory(dir=target.folder) as scratch:
-        folded = load_folded(source)
-        # pnnx writes its files beside its input.
-        onnx.save(folded if as_convolutions(folded) else onnx.load(source), f"{scratch}/model.onnx")
-        options = [f"inputshape=[{','.join(map(str, shape))}]", f"fp16={int(target.precision == 'fp16')}"]
+        folded, is_half = load_folded(source), target.precision == "fp16"
+        halves = round_weights(folded) if is_half else []
+        model = folded if as_convolutions(folded) or is_half else onnx.load(source)
+        onnx.save(model, f"{scratch}/model.onnx")  # pnnx writes its files beside its input
+        options = [f"inputshape=[{','.join(map(str, shape))}]", f"fp16={int(is_half)}"]
         status = subprocess.run([_pnnx(), "model.onnx", *options], cwd=scratch).returncode
         made = [Path(scratch, f"model.ncnn{suffix}") for suffix in (".param", ".bin")]
         # It exits with 0 when it has written layers that ncnn lacks.
         if status or not all(map(Path.exists, made)) or load_net(made[0], target.precision, 1) is None:
             raise Skip("the model has operators that pnnx cannot convert to ncnn, such as TopK or NMS")
+        made[1].write_bytes(with_subnormals(made[1].read_bytes(), halves))
         files = [file.rename(graph.with_suffix(file.suffix)) for file in made]
     outputs = Reference(source).run({feed.image: np.zeros(shape, np.float32)})
     shapes_file(graph).write_bytes(msgspec.json.encode({name: tensor.shape for name, tensor in outputs.items()}))
