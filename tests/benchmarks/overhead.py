@@ -42,6 +42,17 @@ import sys, ultralytics
 model = ultralytics.YOLO(sys.argv[1], task="detect")
 model.val(data=sys.argv[2], batch=1, plots=False, project=sys.argv[3], device="cpu")
 """
+# The least that an accuracy pass could take: the graph on a ready tensor, one copy for each core.
+INFER_ONLY = """
+import sys, concurrent.futures, numpy, onnxruntime
+options, images, cores = onnxruntime.SessionOptions(), int(sys.argv[2]), int(sys.argv[3])
+options.intra_op_num_threads = 1
+def lane(_):
+    session, tensor = onnxruntime.InferenceSession(sys.argv[1], options), numpy.ones((1, 3, 640, 640), "float32")
+    for _ in range(images // cores):
+        session.run(None, {"images": tensor})
+list(concurrent.futures.ThreadPoolExecutor(cores).map(lane, range(cores)))
+"""
 IMAGES_A_TURN, PROCESS_ROUNDS = 4, 3
 SPINNING_SECONDS = 0.1
 targets = Targets()
@@ -122,21 +133,21 @@ def whole_processes(jobs):
     with (description := Path(exported, "data.yaml").absolute()).open("a") as stream:
         stream.write("train: images/val\n")
     peer = [sys.executable, "-c", VALIDATE, WEIGHTS, description, Path("runs").absolute()]
+    images = len(Dataset.load(Path(jobs["prepare_dataset"][0][0])).paths)
     rounds = [
         (
             step_seconds(*predicting),
             step_seconds(*scoring),
             measure(peer)[0],
             sum(step_seconds(folder, job) for folder, job in jobs["baseline"]),
+            measure([sys.executable, "-c", INFER_ONLY, WEIGHTS, images, available_cpus()])[0],
         )
         for _ in range(PROCESS_ROUNDS)
     ]
-    print(
-        "median seconds: accuracy pass {:.1f}, scoring {:.1f}, Ultralytics val {:.1f}, baselines {:.1f}".format(
-            *np.median(rounds, axis=0)
-        )
-    )
-    predict, score, validate, baselines = np.transpose(rounds)
+    names = "accuracy pass", "scoring", "Ultralytics val", "baselines", "inference alone"
+    print("median seconds:", dict(zip(names, np.median(rounds, axis=0).round(1).tolist(), strict=True)))
+    predict, score, validate, baselines, inference = np.transpose(rounds)
+    print(f"inference alone / Ultralytics val: {np.median(inference / validate):.3f}")
     targets.check("accuracy pass and scoring / Ultralytics val", np.median((predict + score) / validate), 0.65)
     targets.check("four baselines / accuracy pass", np.median(baselines / predict), 1)
 
