@@ -143,6 +143,20 @@ def test_rows_may_name_their_class(tmp_path, field):
     assert scene.score(rows, classes={"screw": "bolt"}).map == 1
 
 
+@pytest.mark.parametrize("has_ids", [False, True])
+def test_a_class_may_be_named_by_the_number_0(tmp_path, has_ids):
+    scene = Scene(tmp_path, class_ids=(5, 6, 7), names=["0", "1", "2"])
+    rows = scene.rows(lambda _, label, __: {"category_name": label} | ({} if has_ids else {"category_id": None}))
+    result = scene.score(rows)
+    assert (result.map, result.warnings) == (1, [])
+
+
+def test_only_some_rows_may_name_their_image(tmp_path):
+    scene = Scene(tmp_path)
+    result = scene.score(scene.rows(lambda image, *_: {"file_name": f"im{image}.jpg"} if image % 2 else {}))
+    assert (result.map, result.warnings) == (1, [])
+
+
 def test_names_that_are_all_unknown_are_refused_with_the_renaming_that_fits(tmp_path):
     scene = Scene(tmp_path)
     with pytest.raises(UserError, match="'LABEL_0': 'nut', 'LABEL_1': 'bolt', 'LABEL_2': 'pin'"):

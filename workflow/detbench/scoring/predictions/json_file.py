@@ -2,10 +2,10 @@
 
 import itertools
 import re
+import struct
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from operator import attrgetter
 from pathlib import Path
 
 import msgspec
@@ -23,6 +23,8 @@ EXPECTED = "COCO results: a list of {image_id, category_id, bbox, score}"
 PIECE_CHARACTERS = 2**17
 _BETWEEN_ROWS = re.compile(r"\}\s*,\s*\{")
 _NOT_FINITE = re.compile(r"(?<=[\s\[,:])(-?Infinity|NaN)(?=\s*[,\]}])")
+_ROW = np.dtype([("image", np.intp), ("category", np.intp), ("box", float, 4), ("score", float)])
+_pack = struct.Struct("2n5d").pack
 _Written = tuple[Id | None, str | int | None] | Id | None
 
 
@@ -58,12 +60,6 @@ def _pieces(text: str) -> Iterator[str]:
     yield opening + text[start:]
 
 
-def _places(rows: list[_Result], places: Mapping[_Written, int], id: str, name: str) -> NDArray[np.intp]:
-    """Most files give no names, and an id alone is looked up in half the time."""
-    written = attrgetter(id, name) if any(map(attrgetter(name), rows)) else attrgetter(id)
-    return np.fromiter(map(places.__getitem__, map(written, rows)), np.intp, len(rows))
-
-
 def _keys(
     written: Iterable[_Written], place: NDArray[np.intp], names: Mapping[str, str], path: Path, field: str
 ) -> tuple[list[Key], NDArray[np.intp]]:
@@ -72,10 +68,11 @@ def _keys(
     renumbered = []
     for own in written:
         id, name = own if isinstance(own, tuple) else (own, None)
-        if id is None and name is None:
+        name = "" if name is None else str(name)
+        if id is None and not name:
             raise UserError(f"{path} is not {EXPECTED}: a detection has no `{field}`.")
         text = "" if id is None else id_text(id)
-        renumbered.append(distinct.setdefault(Key(text, names.get(text) or str(name or "")), len(distinct)))
+        renumbered.append(distinct.setdefault(Key(text, names.get(text) or name), len(distinct)))
     return list(distinct), np.array(renumbered, np.intp)[place]
 
 
@@ -89,21 +86,18 @@ def _to_saved(batches: Iterable[list[_Result]], path: Path, files: dict[str, str
         warnings.add(BOUNDS_SCORED)
         return bounds(pairs(row.poly))
 
-    parts = [
-        (
-            _places(rows, images, "image_id", "file_name"),
-            _places(rows, categories, "category_id", "category_name"),
-            np.fromiter(
-                itertools.chain.from_iterable([row.bbox or outline(row) for row in rows]), float, 4 * len(rows)
-            ),
-            np.fromiter(map(attrgetter("score"), rows), float, len(rows)),
-        )
-        for rows in batches
-    ]
-    image, category, box, score = map(np.concatenate, zip(*parts, strict=True))
+    packed = bytearray()
+    for row in itertools.chain.from_iterable(batches):
+        x, y, width, height = row.bbox or outline(row)
+        packed += _pack(  # most files give no names, and an id alone is looked up in half the time
+            images[row.image_id if row.file_name is None else (row.image_id, row.file_name)],
+            categories[row.category_id if row.category_name is None else (row.category_id, row.category_name)],
+            x, y, width, height, row.score,
+        )  # fmt: skip
+    image, category, box, score = (np.frombuffer(packed, _ROW)[column].copy() for column in _ROW.names or ())
     image_keys, image = _keys(images, image, files, path, "image_id")
     category_keys, category = _keys(categories, category, classes, path, "category_id")
-    return Saved(image_keys, category_keys, image, category, box.reshape(-1, 4), score, warnings=list(warnings))
+    return Saved(image_keys, category_keys, image, category, box, score, warnings=list(warnings))
 
 
 def _with_nan_quoted(text: str) -> str:
