@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,12 +10,13 @@ from msgspec.structs import astuple
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from detbench.data.boxes import DetectionRows
 from detbench.scoring.coco_form import pycocotools_figures
 from detbench.scoring.files import score_files
-from detbench.scoring.matching import Matcher
+from detbench.scoring.matching import Matcher, rank_order
 from detbench.scoring.metrics import coco_figures, precision_curves
 from detbench.scoring.weighted import RESAMPLES_AT_ONCE, mean_over_classes, weighted_ap
-from scenes import awkward_scene, repeated
+from scenes import awkward_scene, plain_truth, repeated
 
 seeds = st.integers(0, 10**6)
 
@@ -47,6 +49,22 @@ def test_resamples_taken_together_equal_plain_scoring_of_repeated_images(seed):
         images = np.repeat(np.arange(6), weights[row])
         curves = precision_curves(Matcher(repeated(truth, images), repeated(found, images), 3, 100).match_area())
         np.testing.assert_allclose(together[row], curves.mean(axis=(1, 2)), rtol=0, atol=1e-12)
+
+
+@given(seeds, st.sampled_from([1, 2**16]))
+def test_detections_rank_by_class_then_score_then_image_then_row(seed, image_spacing):
+    found = awkward_scene(seed)[1]
+    found = replace(found, image=found.image * image_spacing)
+    assert rank_order(found).tolist() == np.lexsort((found.image, -found.score, found.label)).tolist()
+
+
+def test_a_recall_that_lies_on_a_step_is_rounded_as_in_pycocotools():
+    """0.35 falls short of the step 35 x 0.01 in floating point, and 0.36 reaches 36 x 0.01."""
+    truth = plain_truth(np.arange(100), np.zeros(100), [[0, 0, 10, 10]] * 100)
+    for hits, steps in [(35, 35), (36, 37), (100, 101)]:
+        found = DetectionRows(truth.image[:hits], truth.label[:hits], truth.box[:hits], np.ones(hits))
+        ours = weighted_ap(Matcher(truth, found, 1, 100).match_area(), np.ones((1, 100))).item()
+        assert ours == steps / 101 == pytest.approx(pycocotools_figures(truth, found, 100, 1, 100)["map"], abs=1e-9)
 
 
 def test_cocoapi_reference_case_gives_its_authors_twelve_figures(real_data):

@@ -25,8 +25,7 @@ def test_the_compiled_scan_matches_as_the_list_of_pairs_does(seed, images, batch
     left_out = np.random.default_rng(seed).random(len(truth)) < 0.3
     with patch.object(neighbours, "PAIRS_AT_ONCE", batch), patch.object(scans, "PAIRS_BETWEEN_REPORTS", batch):
         listed = Matcher(truth, found, 3, 100)._greedy
-        with patch.object(greedy_pairs, "MOST_PAIRS", -1):
-            scanned = Matcher(truth, found, 3, 100)._greedy
+        scanned = Matcher(truth, found, 3, 100, often=True)._greedy
     assert isinstance(listed, greedy_pairs.PairList) and isinstance(scanned, scans.Scan)
     np.testing.assert_equal(scanned.assign(left_out | ~truth.counted), listed.assign(left_out | ~truth.counted))
 

@@ -25,10 +25,10 @@ def load_run(
     return in_classes(*read_detections(shards, files), renaming, class_names, merging_iou(shards))
 
 
-def matcher_of(data: Dataset, found: DetectionRows, max_detections: int) -> Matcher:
+def matcher_of(data: Dataset, found: DetectionRows, max_detections: int, often: bool = False) -> Matcher:
     """With all that the dataset excuses: crowds, ignored classes, and what federated labels leave unchecked."""
     truth = data.ignored.added_to(data.truth, found)
-    return Matcher(truth, found, len(data.class_names), max_detections, data.federated)
+    return Matcher(truth, found, len(data.class_names), max_detections, data.federated, often)
 
 
 def match_run(data: Dataset, shards: Sequence[Path], renaming: dict[str, str], max_detections: int) -> Matches:

@@ -61,15 +61,21 @@ def _stable_order(keys: NDArray[np.intp]) -> NDArray[np.intp]:
     return np.argsort(keys.astype(np.uint16) if keys.max(initial=0) < 2**16 else keys, kind="stable")
 
 
+def _inverse(order: NDArray[np.intp], rows: int) -> NDArray[np.intp]:
+    """The place in `order` of each row that it holds."""
+    place = np.empty(rows, np.intp)
+    place[order] = np.arange(len(order))
+    return place
+
+
 def rank_order(found: DetectionRows) -> NDArray[np.intp]:
     """By class, then falling score; ties by image, then by row, exactly as pycocotools ranks them."""
     order = np.argsort(-found.score)
     order = order[_stable_order(found.label[order])]
     same = (np.diff(found.score[order]) == 0) & (np.diff(found.label[order]) == 0)
-    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
-    run, rows = np.append(0, np.cumsum(~same))[tied], order[tied]
-    order[tied] = rows[np.lexsort((rows, found.image[rows], run))]
-    return order
+    # One number for each detection's run of ties and its place by image sorts several times faster than two keys.
+    by_image, run = _stable_order(found.image), np.cumsum(np.append(False, ~same))[: len(found)]
+    return by_image[np.sort(run * len(found) + _inverse(by_image, len(found))[order]) % len(found)]
 
 
 def sorted_by_box(found: DetectionRows) -> DetectionRows:
@@ -78,11 +84,11 @@ def sorted_by_box(found: DetectionRows) -> DetectionRows:
 
 
 def _greedy(
-    truth: Truth, classes: int, box: NDArray[np.float64], cell: NDArray[np.intp], rank: NDArray[np.intp]
+    truth: Truth, classes: int, box: NDArray[np.float64], cell: NDArray[np.intp], rank: NDArray[np.intp], often: bool
 ) -> Greedy:
-    """Both give the same result. Loading Numba takes longer than matching all of a small job does without it."""
+    """Both give the same result. Loading Numba takes longer than matching a small job a few times does without it."""
     neighbours = find_neighbours(cell, box, truth.image * classes + truth.label, truth.box)
-    if is_small(cell, neighbours):
+    if not often and is_small(cell, neighbours):
         return PairList(truth, box, cell, rank, neighbours)
     from detbench.scoring.scans import Scan
 
@@ -90,10 +96,19 @@ def _greedy(
 
 
 class Matcher:
-    """Ranks the detections and finds their neighbours once. `match` then serves for any set of ignored boxes."""
+    """Ranks the detections and finds their neighbours once. `match` then serves for any set of ignored boxes.
+
+    `often` says that it will be called hundreds of times.
+    """
 
     def __init__(
-        self, truth: Truth, found: DetectionRows, classes: int, max_detections: int, federated: Federated | None = None
+        self,
+        truth: Truth,
+        found: DetectionRows,
+        classes: int,
+        max_detections: int,
+        federated: Federated | None = None,
+        often: bool = False,
     ) -> None:
         order, cell = rank_order(found), found.image * classes + found.label
         by_cell = order[_stable_order(found.image[order])]
@@ -101,9 +116,8 @@ class Matcher:
         place[by_cell] = places(cell[by_cell])
         # Overlaps are found image by image, which keeps the true boxes in the CPU's cache.
         by_cell, order = (rows[place[rows] < max_detections] for rows in (by_cell, order))
-        rank = np.empty(len(found), np.intp)
-        rank[order] = np.arange(len(order))
-        self._greedy = _greedy(truth, classes, found.box.take(by_cell, axis=0), cell[by_cell], rank[by_cell])
+        rank = _inverse(order, len(found))[by_cell]
+        self._greedy = _greedy(truth, classes, found.box.take(by_cell, axis=0), cell[by_cell], rank, often)
 
         self.truth, self.found, self.classes, self._place = truth, found.take(order), classes, place[order]
         self.max_detections = max_detections

@@ -127,7 +127,7 @@ def run(
     data, classes = whole.scored(), len(whole.class_names)
     images = len(data.images)
     (found, _, lacking), evidence = _load(data, detections, settings)
-    matcher = matcher_of(data, found, settings.max_detections)
+    matcher = matcher_of(data, found, settings.max_detections, often=True)  # for the subgroups' random subsets
     labels, data = len(data.truth), replace(data, truth=matcher.truth)
     found, matches = matcher.judged(), matcher.match_area()  # one copy of the detections is enough
     estimate = Resampling(data.group_numbers, resamples.count, resamples.seed).estimate(matches)
