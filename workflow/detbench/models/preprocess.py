@@ -60,6 +60,14 @@ def _resize(image: Image, placement: Placement, antialias: bool) -> Image:
     return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
 
 
+def _padded_planes(image: Image, placement: Placement, recipe: Recipe) -> Image:
+    """Blue, green and red, each of the tensor's size. Padding is quicker in bytes than in the tensor's own type."""
+    planes = np.full(placement.shape[1:], recipe.pad, np.uint8)
+    content = planes[:, placement.top :, placement.left :][:, : placement.height, : placement.width]
+    cv2.split(_resize(image, placement, recipe.antialias), list(content))
+    return planes
+
+
 @cache
 def _levels(mean: float, std: float, dtype: np.dtype, quantised: Quantised | None) -> NDArray:
     """What each of the 256 pixel values becomes, rounded once."""
@@ -83,22 +91,18 @@ def fill_tensor(
     tensor: NDArray, image: Image, placement: Placement, recipe: Recipe, quantised: Quantised | None = None
 ) -> None:
     """Write a BGR image into the first place of an NCHW `tensor`, which may be a view of a runtime's own buffer."""
-    planes = cv2.split(_resize(image, placement, recipe.antialias))
-    top, bottom = placement.top, placement.top + placement.height
-    left, right = placement.left, placement.left + placement.width
+    planes = _padded_planes(image, placement, recipe)
     for channel, plane, mean, std in zip(
         tensor[0], planes if recipe.bgr else planes[::-1], recipe.mean, recipe.std, strict=True
     ):
-        levels = _levels(mean, std, tensor.dtype, quantised)
-        channel[:top] = channel[bottom:] = channel[top:bottom, :left] = channel[top:bottom, right:] = levels[recipe.pad]
-        content = channel[top:bottom, left:right]
         if tensor.dtype == np.float32:
-            _multiply(plane, np.float32(1 / std), content)
+            _multiply(plane, np.float32(1 / std), channel)
             if mean:
-                content -= np.float32(mean / std)
+                channel -= np.float32(mean / std)
         else:  # OpenCV has no table of float16, so its bits are looked up as integers
+            levels = _levels(mean, std, tensor.dtype, quantised)
             bits = levels.view(np.int16) if levels.dtype == np.float16 else levels
-            content[...] = cv2.LUT(plane, bits).view(levels.dtype)
+            channel[...] = cv2.LUT(plane, bits).view(levels.dtype)
 
 
 def to_tensor(image: Image, recipe: Recipe) -> tuple[NDArray[np.float32], Placement]:
