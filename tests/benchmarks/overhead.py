@@ -53,7 +53,9 @@ def lane(_):
         session.run(None, {"images": tensor})
 list(concurrent.futures.ThreadPoolExecutor(cores).map(lane, range(cores)))
 """
-IMAGES_A_TURN, PROCESS_ROUNDS = 4, 3
+IMAGES_A_TURN, PROCESS_ROUNDS = 4, 5
+# Two sessions of one graph differ by a few percent, so each side opens many.
+PASSES, SESSIONS_A_PASS = 2, 5
 SPINNING_SECONDS = 0.1
 targets = Targets()
 
@@ -88,11 +90,12 @@ def in_turns(callers, paths):
     return [np.array(own) for own in rows.values()]
 
 
-def per_image(jobs):
+def time_new_sessions(artifact, paths):
+    """For each path: detbench's three stages, Ultralytics' time outside inference, and the bare runtime's."""
     import ultralytics
 
     setup = Setup("onnx_fp32", "native", 640, Device(), conf=0.25, nms_iou=0.7, max_boxes=300)
-    pipeline = Pipeline(Path(jobs["export"][0][0]), setup, available_cpus())
+    pipeline = Pipeline(artifact, setup, available_cpus())
     peer = ultralytics.YOLO(WEIGHTS, task="detect")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = available_cpus()
@@ -112,11 +115,16 @@ def per_image(jobs):
     def bare_loop(paths):
         return list(map(bare_run, [to_tensor(read_image(paths[0]), pipeline.recipe)[0]] * len(paths)))
 
-    paths = Dataset.load(Path(jobs["prepare_dataset"][0][0])).paths
     callers = [partial(time_stages, pipeline), lambda paths: list(map(theirs, paths)), bare_loop]
-    in_turns(callers, paths[:20])  # warms up
-    stages, their_outside, bare_inference = in_turns(callers, paths)
-    before, inference, after = stages.T
+    in_turns(callers, paths[: 2 * IMAGES_A_TURN])  # warms up
+    return np.column_stack(in_turns(callers, paths))
+
+
+def per_image(jobs):
+    paths = Dataset.load(Path(jobs["prepare_dataset"][0][0])).paths
+    shares = [paths[first::SESSIONS_A_PASS] for first in range(SESSIONS_A_PASS)] * PASSES
+    times = np.concatenate([time_new_sessions(Path(jobs["export"][0][0]), share) for share in shares])
+    before, inference, after, their_outside, bare_inference = times.T
     outside, their_outside = np.median(before + after), np.median(their_outside)
     inference, bare_inference = np.median(inference), np.median(bare_inference)
     print(
@@ -147,6 +155,7 @@ def whole_processes(jobs):
     names = "accuracy pass", "scoring", "Ultralytics val", "baselines", "inference alone"
     print("median seconds:", dict(zip(names, np.median(rounds, axis=0).round(1).tolist(), strict=True)))
     predict, score, validate, baselines, inference = np.transpose(rounds)
+    print("each round against Ultralytics val:", ((predict + score) / validate).round(3).tolist())
     print(f"inference alone / Ultralytics val: {np.median(inference / validate):.3f}")
     targets.check("accuracy pass and scoring / Ultralytics val", np.median((predict + score) / validate), 0.65)
     targets.check("four baselines / accuracy pass", np.median(baselines / predict), 1)

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -23,6 +24,7 @@ for evaluation in evaluations:
     evaluation.evaluate()
 hotcoco.compare(*evaluations, n_bootstrap=int(sys.argv[1]))
 """
+ROUNDS, RUNS_EACH_SIDE = 3, 3
 
 
 def write_tenfold(truth, results, folder):
@@ -37,6 +39,12 @@ def write_tenfold(truth, results, folder):
     (folder / "results10.json").write_text(json.dumps(copies(found, "image_id"), separators=(",", ":")))
 
 
+def around(slow, quick):
+    """Seconds of a slow command, and the mean of a quick one's just before and after it, which share its noise."""
+    times = [measure(command)[0] for command in [quick] * RUNS_EACH_SIDE + [slow] + [quick] * RUNS_EACH_SIDE]
+    return times.pop(RUNS_EACH_SIDE), statistics.mean(times)
+
+
 def main(folder):
     truth, first, second = (folder / f"{name}.json" for name in ("truth", "yolov8n", "yolo26n"))
     for path in (truth, first, second):  # not every peer reads gzip
@@ -48,8 +56,11 @@ def main(folder):
     one, both = [*DETBENCH, "score", truth, first, "--json"], [*DETBENCH, "score", truth, first, second, "--json"]
     memory = measure(both)[1]  # also compiles the resampling loop, once for this installation
     rust = {name: peer(name) for name in ("hotcoco", "ultrafast_pycocotools")}
-    times = medians({"plain": [*one, "--resamples", "0"], **rust}, 7) | medians({"one": one, "both": both}, 3)
-    times["pycocotools"] = measure(peer("pycocotools.coco", "; from pycocotools.cocoeval import COCOeval"))[0]
+    times = medians({"plain": [*one, "--resamples", "0"], **rust}, 15) | medians({"both": both}, 3)
+    pycocotools = peer("pycocotools.coco", "; from pycocotools.cocoeval import COCOeval")
+    rounds = sorted((around(pycocotools, one) for _ in range(ROUNDS)), key=lambda pair: pair[1] / pair[0])
+    print("each round against pycocotools:", [round(ours / theirs, 4) for theirs, ours in rounds])
+    times["pycocotools"], times["one"] = rounds[ROUNDS // 2]
     none, hundred = (measure([sys.executable, "-c", COMPARE, count, truth, first, second])[0] for count in (0, 100))
     times["hotcoco compare, extrapolated to 1,000"] = none + 10 * (hundred - none)
     write_tenfold(truth, first, folder)
