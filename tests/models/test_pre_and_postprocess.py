@@ -18,10 +18,10 @@ SCALINGS = [((0, 0, 0), (255, 255, 255)), ((0, 0, 0), (1, 1, 1)), ((123.7, 116.3
 def plain_tensor(image, placement, recipe):
     mean, std = np.array(recipe.mean)[:, None, None], np.array(recipe.std)[:, None, None]
     planes = cv2.resize(image, (placement.width, placement.height)).transpose(2, 0, 1)[:: 1 if recipe.bgr else -1]
-    height, width = placement.shape[2:]
-    below, right = height - placement.top - placement.height, width - placement.left - placement.width
-    planes = np.pad(planes, [(0, 0), (placement.top, below), (placement.left, right)], constant_values=recipe.pad)
-    return planes * (1 / std).astype(np.float32) - (mean / std).astype(np.float32)
+    tensor = np.broadcast_to((recipe.pad - mean) / std, placement.shape[1:]).astype(np.float32)
+    content = tensor[:, placement.top :, placement.left :][:, : placement.height, : placement.width]
+    content[...] = planes * (1 / std).astype(np.float32) - (mean / std).astype(np.float32)
+    return tensor
 
 
 @pytest.mark.parametrize("channels_last", [False, True])

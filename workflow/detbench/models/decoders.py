@@ -57,8 +57,8 @@ def _above(scores: NDArray, least: float) -> tuple[NDArray, NDArray]:
     if scores.strides[0] >= scores.strides[1]:
         return np.divmod(np.flatnonzero(~(scores <= least)), scores.shape[1])
     # Stored class by class. Most classes have no such score, and one pass in the order of memory rules them out.
-    present = np.flatnonzero(~(scores.max(axis=0, initial=-np.inf) <= least))
-    columns, rows = np.divmod(np.flatnonzero(~(scores.T[present] <= least)), len(scores))
+    (present,) = (~(scores.max(axis=0, initial=-np.inf) <= least)).nonzero()
+    columns, rows = np.divmod((~(scores.T[present] <= least)).ravel().nonzero()[0], len(scores))
     return rows, present[columns]
 
 
@@ -82,7 +82,8 @@ def _passing(decoding: Decoding, scores: NDArray, objectness: NDArray | None, co
 
 
 def _around(centres: NDArray, sides: NDArray) -> NDArray:
-    return np.concatenate([centres - sides / 2, centres + sides / 2], axis=1)
+    half = sides / 2
+    return np.concatenate([centres - half, centres + half], axis=1)
 
 
 def _from_distances(raw: NDArray, grid: NDArray, offset: float) -> NDArray:

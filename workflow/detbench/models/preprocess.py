@@ -31,8 +31,8 @@ class Placement:
         return np.array([self.width / self.image_width, self.height / self.image_height] * 2)
 
     def to_image(self, corners: NDArray) -> NDArray[np.float64]:
-        unpadded = (corners - np.array([self.left, self.top] * 2)) / self._scale
-        return unpadded.clip(0, [self.image_width, self.image_height] * 2)
+        origin, limit = np.array([[self.left, self.top] * 2, [self.image_width, self.image_height] * 2], np.float64)
+        return np.minimum(np.maximum((corners - origin) / self._scale, 0.0), limit)
 
     def points_to_image(self, points: NDArray) -> NDArray[np.float64]:
         """x and y lead the last axis. A point off the image stays there."""
@@ -60,14 +60,6 @@ def _resize(image: Image, placement: Placement, antialias: bool) -> Image:
     return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
 
 
-def _padded_planes(image: Image, placement: Placement, recipe: Recipe) -> Image:
-    """Blue, green and red, each of the tensor's size. Padding is quicker in bytes than in the tensor's own type."""
-    planes = np.full(placement.shape[1:], recipe.pad, np.uint8)
-    content = planes[:, placement.top :, placement.left :][:, : placement.height, : placement.width]
-    cv2.split(_resize(image, placement, recipe.antialias), list(content))
-    return planes
-
-
 @cache
 def _levels(mean: float, std: float, dtype: np.dtype, quantised: Quantised | None) -> NDArray:
     """What each of the 256 pixel values becomes, rounded once."""
@@ -87,22 +79,34 @@ def _multiply(plane: NDArray, factor: np.float32, result: NDArray[np.float32]) -
         np.multiply(plane, factor, out=result)
 
 
+def _content_and_margins(channels: NDArray, placement: Placement) -> tuple[NDArray, list[NDArray]]:
+    """Views of where the image lies, and of the padding on each side that has any."""
+    top, bottom = placement.top, placement.top + placement.height
+    left, right = placement.left, placement.left + placement.width
+    rows = channels[:, top:bottom]
+    margins = channels[:, :top], channels[:, bottom:], rows[:, :, :left], rows[:, :, right:]
+    return rows[:, :, left:right], [margin for margin in margins if margin.size]
+
+
 def fill_tensor(
     tensor: NDArray, image: Image, placement: Placement, recipe: Recipe, quantised: Quantised | None = None
 ) -> None:
     """Write a BGR image into the first place of an NCHW `tensor`, which may be a view of a runtime's own buffer."""
-    planes = _padded_planes(image, placement, recipe)
-    for channel, plane, mean, std in zip(
-        tensor[0], planes if recipe.bgr else planes[::-1], recipe.mean, recipe.std, strict=True
-    ):
+    planes = list(np.empty((3, placement.height, placement.width), np.uint8))
+    cv2.split(_resize(image, placement, recipe.antialias), planes)  # quicker than into planes of its own making
+    contents, margins = _content_and_margins(tensor[0], placement)
+    for channel, plane in enumerate(planes if recipe.bgr else planes[::-1]):
+        content, mean, std = contents[channel], recipe.mean[channel], recipe.std[channel]
+        levels = _levels(mean, std, tensor.dtype, quantised)
+        for margin in margins:
+            margin[channel].fill(levels[recipe.pad])
         if tensor.dtype == np.float32:
-            _multiply(plane, np.float32(1 / std), channel)
+            _multiply(plane, np.float32(1 / std), content)
             if mean:
-                channel -= np.float32(mean / std)
+                content -= np.float32(mean / std)
         else:  # OpenCV has no table of float16, so its bits are looked up as integers
-            levels = _levels(mean, std, tensor.dtype, quantised)
             bits = levels.view(np.int16) if levels.dtype == np.float16 else levels
-            channel[...] = cv2.LUT(plane, bits).view(levels.dtype)
+            content[...] = cv2.LUT(plane, bits).view(levels.dtype)
 
 
 def to_tensor(image: Image, recipe: Recipe) -> tuple[NDArray[np.float32], Placement]:
