@@ -12,22 +12,17 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from functools import partial
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
+import stopwatches
 from processes import Targets, data_folder, measure
+from stopwatches import in_own_process
 
 sys.path.append(str(Path(__file__).parent.parent))
 
 from detbench.base.cpus import available_cpus
 from detbench.data.dataset import Dataset
-from detbench.data.images.pixels import read_image
-from detbench.measure.pipeline import Pipeline
-from detbench.measure.steps import Device, Setup
-from detbench.measure.timing import time_stages
-from detbench.models.preprocess import to_tensor
 from planned_jobs import due_jobs, plan_here
 
 WEIGHTS = data_folder() / "models" / "yolov8n.onnx"
@@ -92,32 +87,13 @@ def in_turns(callers, paths):
 
 def time_new_sessions(artifact, paths):
     """For each path: detbench's three stages, Ultralytics' time outside inference, and the bare runtime's."""
-    import ultralytics
-
-    setup = Setup("onnx_fp32", "native", 640, Device(), conf=0.25, nms_iou=0.7, max_boxes=300)
-    pipeline = Pipeline(artifact, setup, available_cpus())
-    peer = ultralytics.YOLO(WEIGHTS, task="detect")
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = available_cpus()
-    bare = onnxruntime.InferenceSession(WEIGHTS, options, ["CPUExecutionProvider"])
-
-    def theirs(path):
-        start = time.perf_counter()
-        (result,) = peer.predict(path, conf=0.25, iou=0.7, device="cpu", verbose=False)
-        result.boxes.data.numpy()
-        return 1000 * (time.perf_counter() - start) - result.speed["inference"]
-
-    def bare_run(tensor):
-        start = time.perf_counter()
-        bare.run(None, {"images": tensor})
-        return 1000 * (time.perf_counter() - start)
-
-    def bare_loop(paths):
-        return list(map(bare_run, [to_tensor(read_image(paths[0]), pipeline.recipe)[0]] * len(paths)))
-
-    callers = [partial(time_stages, pipeline), lambda paths: list(map(theirs, paths)), bare_loop]
-    in_turns(callers, paths[: 2 * IMAGES_A_TURN])  # warms up
-    return np.column_stack(in_turns(callers, paths))
+    with (
+        in_own_process(stopwatches.detbench_stages, artifact) as ours,
+        in_own_process(stopwatches.ultralytics_outside_inference, WEIGHTS) as theirs,
+        in_own_process(stopwatches.bare_inference, WEIGHTS) as bare,
+    ):
+        in_turns([ours, theirs, bare], paths[: 2 * IMAGES_A_TURN])  # warms up
+        return np.column_stack(in_turns([ours, theirs, bare], paths))
 
 
 def per_image(jobs):
