@@ -67,6 +67,12 @@ def test_a_recall_that_lies_on_a_step_is_rounded_as_in_pycocotools():
         assert ours == steps / 101 == pytest.approx(pycocotools_figures(truth, found, 100, 1, 100)["map"], abs=1e-9)
 
 
+def test_rounding_does_not_take_a_resample_above_1():
+    seed = 1862  # its envelope's rises add up to 1.0000000000000002
+    matches = Matcher(*awkward_scene(seed), 3, 100).match_area("large")
+    assert np.nanmax(weighted_ap(matches, np.random.default_rng(seed).integers(4, size=(9, 6)))) == 1
+
+
 def test_cocoapi_reference_case_gives_its_authors_twelve_figures(real_data):
     folder = real_data / "cocoapi-100"
     truth, results = folder / "instances_val2014_100.json", folder / "instances_val2014_fakebbox100_results.json"

@@ -109,7 +109,7 @@ def _class_ap(weights: NDArray, ranked: _Ranked, label: int) -> NDArray:
                 before_miss = before_miss & ignores | ~(hits | ignores)
                 _count(counts, hits, ignores, each, 0, -1)
         end = start
-    return np.where(counts[BOXES] > 0, area / (THRESHOLDS * STEPS), np.nan)
+    return np.where(counts[BOXES] > 0, np.minimum(area / (THRESHOLDS * STEPS), 1.0), np.nan)
 
 
 @compiled
