@@ -20,7 +20,7 @@ def suppress(corners: NDArray, scores: NDArray, labels: NDArray, iou: float, mos
     class_spacing = float(corners.max()) - float(corners.min()) + 1
     for start in range(0, len(order), CHUNK):
         pool = np.concatenate([kept, order[start : start + CHUNK]])
-        boxes = corners.take(pool, axis=0).astype(np.float64)
+        boxes = corners[pool].astype(np.float64)
         # OpenCV takes any two boxes of no area for the same one, wherever they are.
         boxes[:, 2:] = np.maximum(boxes[:, 2:] - boxes[:, :2], 1e-6)
         boxes[:, 0] += labels[pool] * class_spacing

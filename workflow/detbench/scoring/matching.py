@@ -73,7 +73,7 @@ def rank_order(found: DetectionRows) -> NDArray[np.intp]:
     order = np.argsort(-found.score)
     order = order[_stable_order(found.label[order])]
     same = (np.diff(found.score[order]) == 0) & (np.diff(found.label[order]) == 0)
-    # One number for each detection's run of ties and its place by image sorts several times faster than two keys.
+    # One number for each detection's run of ties and its place by image sorts faster than two keys.
     by_image, run = _stable_order(found.image), np.cumsum(np.append(False, ~same))[: len(found)]
     return by_image[np.sort(run * len(found) + _inverse(by_image, len(found))[order]) % len(found)]
 
