@@ -61,7 +61,8 @@ def main(names):
             gap = gap_from_pycocotools(small, classes, field, cap)
             targets.check(f"{name}: gap from pycocotools, in billionths", gap * 1e9, 1)
             write_scene(full, *dense_scene(0, IMAGES, LABELS, DETECTIONS, classes, field), classes)
-            peak = process_peak("detbench", "score", "labels.json", "results.json", "--max-detections", cap, cwd=full)
+            words = "score", "labels.json", "results.json", "--max-detections", cap
+            peak = process_peak("detbench", *words, cwd=full, with_child=True)
             targets.check(f"{name}: peak MB, detbench score", peak, 1000)
             for rule, peak in workflow_peaks(full, cap):
                 targets.check(f"{name}: peak MB, {rule}", peak, 1000)

@@ -9,6 +9,10 @@ from pathlib import Path
 
 from processes import DETBENCH, Targets, data_folder, measure, medians
 
+sys.path.append(str(Path(__file__).parent.parent))
+
+from memory import process_peak
+
 PLAIN = """
 import sys
 from {library} import COCO{more}
@@ -54,7 +58,8 @@ def main(folder):
         return [sys.executable, "-c", PLAIN.format(library=library, more=more), truth, first]
 
     one, both = [*DETBENCH, "score", truth, first, "--json"], [*DETBENCH, "score", truth, first, second, "--json"]
-    memory = measure(both)[1]  # also compiles the resampling loop, once for this installation
+    measure(both)  # compiles the resampling loop, once for this installation
+    memory = process_peak("detbench", "score", truth, first, second, with_child=True)
     rust = {name: peer(name) for name in ("hotcoco", "ultrafast_pycocotools")}
     times = medians({"plain": [*one, "--resamples", "0"], **rust}, 15) | medians({"both": both}, 3)
     pycocotools = peer("pycocotools.coco", "; from pycocotools.cocoeval import COCOeval")

@@ -1,5 +1,6 @@
 """Scores predictions against an annotation file, with no workflow around it."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,23 +9,15 @@ from msgspec.structs import asdict, replace
 
 from detbench.base.limits import check_runs
 from detbench.base.records import Record
-from detbench.scoring.checks import cap_warning, missing_classes_warning, small_sample_warning
-from detbench.scoring.class_matching import in_classes
-from detbench.scoring.coco_form import with_pycocotools_map
-from detbench.scoring.diagnosis.causes import Evidence, diagnose
-from detbench.scoring.matching import Matcher, sorted_by_box
-from detbench.scoring.metrics import coco_figures
-from detbench.scoring.option_names import Caller, option
+from detbench.scoring.checks import small_sample_warning
+from detbench.scoring.file_matching import MatchedFile, match_files
+from detbench.scoring.option_names import Caller
 from detbench.scoring.predictions.form import Form
-from detbench.scoring.predictions.reading import read_predictions
 from detbench.scoring.ranking import Ranking
 from detbench.scoring.results import CocoFigures, Interval, PairRow
-from detbench.scoring.truth_file import read_truth
 
 if TYPE_CHECKING:
     from detbench.scoring.intervals import Estimate
-
-MERGING_IOU = 0.7
 
 
 class ModelScore(CocoFigures, frozen=True):
@@ -46,10 +39,16 @@ class Scores(Record, frozen=True):
     pairs: list[PairRow]
 
 
-def model_names(paths: list[Path]) -> list[str]:
-    """File names without their suffixes, or whole paths where those would not tell the files apart."""
-    names = [path.name.removesuffix(".gz").removesuffix(".json") or str(path) for path in paths]
-    return names if len(set(names)) == len(names) else [str(path) for path in paths]
+def _model_score(file: MatchedFile, interval: Interval) -> ModelScore:
+    small_sample = small_sample_warning(file.figures.map, interval.corrected, file.images)
+    return ModelScore(
+        **asdict(file.figures),
+        name=file.name,
+        map_corrected=interval.corrected,
+        map_low=interval.low,
+        map_high=interval.high,
+        warnings=file.warnings + ([small_sample] if small_sample else []),
+    )
 
 
 def _ranked(models: list[ModelScore], estimates: "list[Estimate]") -> Scores:
@@ -66,6 +65,20 @@ def _ranked(models: list[ModelScore], estimates: "list[Estimate]") -> Scores:
     return Scores(ranked, ranking.pairs(names))
 
 
+def _with_intervals(files: Iterable[MatchedFile], resamples: int, seed: int, quiet: bool) -> Scores:
+    """Loading Numba and SciPy takes as long as reading and matching a large file, so it is done before the first."""
+    from detbench.scoring.intervals import Resampling, interval_of
+    from detbench.scoring.weighted import start_numba
+
+    start_numba()
+    models, estimates = [], []
+    for file in files:
+        if estimate := Resampling(np.arange(file.images), resamples, seed, quiet=quiet).estimate(file.matches):
+            estimates.append(estimate)
+        models.append(_model_score(file, interval_of(estimate)))
+    return _ranked(models, estimates)
+
+
 def score_files(
     truth: Path,
     results: list[Path],
@@ -79,44 +92,12 @@ def score_files(
     caller: Caller = "python",
 ) -> Scores:
     check_runs({str(truth): len(results)}, "Give fewer results files.")
-    (reference, federated), form = read_truth(truth), form or Form()
-    class_names, rename_them = reference.class_names, f"map names with {option(caller, 'classes')}"
-    images, classes = len(reference.sizes), len(class_names)
-    if resamples:  # Numba and SciPy take longer to import than plain scoring takes
-        from detbench.scoring.intervals import Resampling, interval_of
+    files = match_files(truth, results, max_detections, engine, ties, form or Form(), caller)
+    if not resamples:
+        return _ranked([_model_score(file, Interval()) for file in files], [])
+    if caller == "python":  # the caller's program may have threads, which a fork would break
+        return _with_intervals(files, resamples, seed, quiet=True)
+    from detbench.base.forking import in_second_process
 
-        resampling = Resampling(np.arange(images), resamples, seed, quiet=caller == "python")
-    models, estimates = [], []
-    for name, path in zip(model_names(results), results, strict=True):
-        found, own_names, warnings = read_predictions(path, name, reference, form, caller)
-        evidence = Evidence(
-            found, own_names, form.classes, reference.truth, class_names, reference.sizes, False, caller
-        ).narrowed()
-        found, _, lacking = in_classes(found, own_names, form.classes, class_names, MERGING_IOU)
-        found = sorted_by_box(found) if ties == "box" else found
-        matcher = Matcher(reference.truth, found, classes, max_detections, federated)
-        del found
-        figures, matches, capped = coco_figures(matcher), matcher.match_area(), cap_warning(matcher)
-        if engine == "pycocotools":
-            figures = with_pycocotools_map(figures, matcher, images)
-        del matcher  # to make room for the resamples
-        if diagnosis := diagnose(evidence, figures.map):
-            warnings.append(diagnosis.text)
-        warnings += filter(None, [missing_classes_warning(lacking, class_names, matches, rename_them)])
-        interval = Interval()
-        if resamples and (estimate := resampling.estimate(matches)):
-            estimates.append(estimate)
-            interval = interval_of(estimate)
-        del matches
-        warnings += filter(None, (capped, small_sample_warning(figures.map, interval.corrected, images)))
-        models.append(
-            ModelScore(
-                **asdict(figures),
-                name=name,
-                map_corrected=interval.corrected,
-                map_low=interval.low,
-                map_high=interval.high,
-                warnings=warnings,
-            )
-        )
-    return _ranked(models, estimates)
+    with in_second_process(files, "reads and matches the files") as ready:
+        return _with_intervals(ready, resamples, seed, quiet=False)

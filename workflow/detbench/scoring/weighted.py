@@ -35,6 +35,11 @@ class _Ranked(NamedTuple):
     first_box: NDArray[np.intp]
 
 
+@compiled
+def start_numba() -> None:
+    """Half of Numba's loading waits for the first call of any compiled function."""
+
+
 @inlined
 def _add(counts: NDArray, row: int, weights: NDArray, image: int, sign: int) -> None:
     for resample in range(weights.shape[1]):
