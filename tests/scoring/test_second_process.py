@@ -16,6 +16,17 @@ from scenes import dense_scene
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(available_cpus() < 2, reason="needs two CPUs")]
 PATIENCE = 120
+SWALLOWS_INTERRUPTS = """
+import contextlib, signal
+from detbench.base.exits import exiting_at_interrupt
+with exiting_at_interrupt(), contextlib.suppress(KeyboardInterrupt):
+    signal.raise_signal(signal.SIGINT)
+"""
+
+
+def as_from_a_terminal(on_interrupt=signal.SIG_DFL):
+    os.setpgrp()
+    signal.signal(signal.SIGINT, on_interrupt)
 
 
 @pytest.fixture
@@ -27,7 +38,8 @@ def start(tmp_path):
         command = [sys.executable, "-m", "detbench", "score", "labels.json", *results, "--json", "--resamples=20"]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         environment = os.environ | {"OMP_NUM_THREADS": str(cpus)}
-        started.append(psutil.Popen(command, cwd=tmp_path, env=environment, text=True, process_group=0, **pipes))
+        options = {"cwd": tmp_path, "env": environment, "text": True, "preexec_fn": as_from_a_terminal}
+        started.append(psutil.Popen(command, **options, **pipes))
         return started[-1]
 
     yield start
@@ -92,3 +104,9 @@ def test_an_interrupt_stops_both_in_silence(reading):
     process, _ = reading
     os.killpg(process.pid, signal.SIGINT)
     assert (*process.communicate(timeout=PATIENCE), process.returncode) == ("", "", 130)
+
+
+@pytest.mark.parametrize(("inherited", "status"), [(signal.SIG_DFL, 130), (signal.SIG_IGN, 0)])
+def test_no_library_can_swallow_an_interrupt_but_a_background_job_ignores_it(inherited, status):
+    command = [sys.executable, "-c", SWALLOWS_INTERRUPTS]
+    assert subprocess.call(command, preexec_fn=lambda: as_from_a_terminal(inherited)) == status

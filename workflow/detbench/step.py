@@ -18,7 +18,7 @@ import msgspec
 
 from detbench.base import progress
 from detbench.base.errors import Skip, UserError, explain, is_disk_full
-from detbench.base.exits import skip_last_collections
+from detbench.base.exits import INTERRUPT_STATUS, skip_last_collections
 from detbench.base.locks import exit_with_owner
 from detbench.base.records import Record
 from detbench.base.telemetry import turn_telemetry_off
@@ -129,7 +129,7 @@ def main() -> None:
         run_step(step, args.output, read_settings(step, settings), inputs)
     except KeyboardInterrupt:
         print(f"{ERROR_MARK}{INTERRUPTED}", file=sys.stderr)
-        sys.exit(130)
+        sys.exit(INTERRUPT_STATUS)
     except Exception as error:
         cause = hide_secrets(" ".join(explain(error).split()))
         is_expected = isinstance(error, UserError) or is_disk_full(error)

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from detbench.base.errors import UserError, explain
 from detbench.base.urls import hide_secrets
 
 MESSAGE_MARK = "detbench: "
+INTERRUPT_STATUS = 130
 
 
 def skip_last_collections() -> None:
@@ -25,6 +27,18 @@ def stopping_on_error() -> Iterator[None]:
     except (UserError, OSError) as error:
         print(f"{MESSAGE_MARK}{hide_secrets(explain(error))}", file=sys.stderr)
         sys.exit(2)
+
+
+@contextmanager
+def exiting_at_interrupt() -> Iterator[None]:
+    """For work that leaves nothing to clean up. A KeyboardInterrupt can be lost in Numba's callbacks, or an import."""
+    before = signal.getsignal(signal.SIGINT)
+    if before is not signal.SIG_IGN:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPT_STATUS))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def discard_output() -> None:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import detbench
-from detbench.base.exits import discard_output, skip_last_collections, stopping_on_error
+from detbench.base.exits import INTERRUPT_STATUS, discard_output, skip_last_collections, stopping_on_error
 from detbench.base.limits import MAX_RESAMPLES
 from detbench.base.telemetry import turn_telemetry_off
 from detbench.cli.account import complete_account
@@ -275,4 +275,4 @@ def main() -> None:
         except BrokenPipeError:
             discard_output()
         except KeyboardInterrupt:
-            sys.exit(130)
+            sys.exit(INTERRUPT_STATUS)

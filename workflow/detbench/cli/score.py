@@ -7,6 +7,7 @@ import sys
 
 from msgspec.structs import asdict
 
+from detbench.base.exits import exiting_at_interrupt
 from detbench.report.wording import interval, points, points_with_interval
 from detbench.scoring.files import ModelScore, Scores, score_files
 from detbench.scoring.predictions.form import Form
@@ -44,7 +45,8 @@ def main(args: argparse.Namespace) -> None:
     gc.disable()  # reading makes a tuple for every box, and no cycles
     options = {name: getattr(args, name) for name in ("resamples", "seed", "max_detections", "engine", "ties")}
     form = Form(args.box_format, args.first_class_id, args.class_names, dict(args.classes))
-    scores = score_files(args.truth, args.detections, **options, form=form, caller="command")
+    with exiting_at_interrupt():
+        scores = score_files(args.truth, args.detections, **options, form=form, caller="command")
     for model in scores.models:
         for warning in model.warnings:
             print(f"warning: {model.name}: {warning}", file=sys.stderr)
