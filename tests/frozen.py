@@ -1,4 +1,4 @@
-"""What the release of format version 1 wrote and offered. Nothing under tests/released/v1 is ever rewritten."""
+"""What the releases wrote, and what the last one offered. No version's folder in tests/released is ever rewritten."""
 
 import argparse
 import json
@@ -17,17 +17,19 @@ from detbench.report.schemas import SCHEMAS
 from detbench.runtimes import all_formats
 from generated import SECTIONS
 
-V1 = Path(__file__).parent / "released" / "v1"
+RELEASED = Path(__file__).parent / "released"
+V1, V2 = RELEASED / "v1", RELEASED / "v2"
+RELEASED_INTERFACE = (RELEASED / "interface.txt").read_text().splitlines()
 
 
-def write_inputs(folder, clips=20):
+def write_inputs(folder, clips=20, version=V1):
     """The config and the files that it names."""
     labels = squares.write_coco(folder / "squares", clips=clips, frames=2)
     squares.write_coco(folder / "hard", clips=2)
     squares.write_detector(folder / "blunt.onnx", box_width=12.5)
     found = [item | {"score": 0.9} for item in labels["annotations"] if item["id"] % 3]
     (folder / "ready.json").write_text(json.dumps(found))
-    return shutil.copy(V1 / "bench.yaml", folder)
+    return shutil.copy(version / "bench.yaml", folder)
 
 
 def _commands():

@@ -4,7 +4,6 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,12 +15,11 @@ from detbench.report import reading
 from detbench.report.schemas import SCHEMAS
 from detbench.report.store import Results
 from detbench.report.tables import TABLES, TABLES_OF_VERSION_1
-
-V1 = Path(__file__).parent.parent / "released" / "v1"
+from frozen import RELEASED_INTERFACE, V1
 
 
 def test_released_columns_keep_their_order_and_types():
-    released = [line for line in (V1 / "interface.txt").read_text().splitlines() if line.startswith("column ")]
+    released = [line for line in RELEASED_INTERFACE if line.startswith("column ")]
     offered = [f"column {name}.{field.name} {field.type}" for name, schema in SCHEMAS.items() for field in schema]
     assert [line for line in offered if line in released] == released
     assert set(TABLES_OF_VERSION_1) == {path.stem for path in (V1 / "results").glob("*.parquet")}
