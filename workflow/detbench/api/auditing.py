@@ -13,7 +13,7 @@ from detbench.base.errors import UserError, explain, require, suggest
 from detbench.base.urls import hide_secrets, is_url
 from detbench.config.schema import GroupKey, group_key
 from detbench.data.images.rows import ImageRow
-from detbench.data.readers import READERS
+from detbench.data.readers import READERS, survey
 from detbench.data.sources.fetch import fetch_all
 from detbench.data.sources.locations import data_dir
 from detbench.data.steps import Audit, CheckSettings, GroupRule, PrepareSettings, Scenes, Source, SplitBasis
@@ -62,7 +62,32 @@ def _find_scenes(images: list[ImageRow]) -> Scenes:
     return find_scenes(images, stacked(embed(images, data_dir()), images))
 
 
-def _audit(source: Source, basis: SplitBasis, finds_scenes: bool, output: Path | None) -> Audit:
+def _proposed(source: Source) -> tuple[Source, list[GroupRule], list[str]]:
+    """The source with the metadata of the groups that `detbench init` would propose, their rule, and notes."""
+    from detbench.data.proposed_groups import MetadataFile, find_metadata, propose_groups
+
+    found = survey(source)
+    files, splits = [entry.file for entry in found.images], {entry.given_split for entry in found.images}
+    if "train" not in splits or splits.isdisjoint(("val", "test")):
+        return source, [], []
+    if source.metadata:
+        metadata: MetadataFile | None = MetadataFile.read(Path(source.metadata), files)
+        refused: list[str] = []
+    else:
+        metadata, refused = find_metadata(Path(source.path or ""), found)
+    notes = [f"Not used for groups: {reason}" for reason in refused]
+    if not (rule := propose_groups(files, metadata)):
+        return source, [], notes
+    if rule.column and metadata:
+        source = msgspec.structs.replace(source, metadata=str(metadata.path))
+        origin = f"the column `{rule.column}` of {metadata.path.name}"
+    else:
+        cut = f", in windows of {rule.window}" if rule.window else f", in blocks of {rule.block}" if rule.block else ""
+        origin = f"the file names, by the pattern `{rule.pattern}`{cut}"
+    return source, [rule], [*notes, f"The groups come from {origin}. To check others, give --group-by."]
+
+
+def _audit(source: Source, rules: list[GroupRule], finds_scenes: bool, output: Path | None) -> Audit:
     # Importing OpenCV adds its own folder, and the working one, to where child processes look for libraries.
     library_path = os.environ.get("LD_LIBRARY_PATH")
     from detbench.data.images.index import index_images
@@ -75,9 +100,10 @@ def _audit(source: Source, basis: SplitBasis, finds_scenes: bool, output: Path |
 
     local = msgspec.structs.replace(source, **fetch_all(source, data_dir()))
     index = index_images(CheckSettings(local, given=True))
+    local, rules, notes = (local, rules, []) if rules else _proposed(local)
     scenes = _find_scenes(index.rows) if finds_scenes else None
-    data = prepare(index, PrepareSettings(local, basis), scenes)
-    notes = _write_scenes(data, scenes, output) if scenes and output else []
+    data = prepare(index, PrepareSettings(local, SplitBasis(split="given", group_by=rules)), scenes)
+    notes += _write_scenes(data, scenes, output) if scenes and output else []
     return msgspec.structs.replace(data.info.audit, notes=[*data.info.audit.notes, *notes])
 
 
@@ -94,8 +120,8 @@ def audit(
 
     `dataset` is an export's folder, archive or URL. `format` names its reader, and is by default told from the
     files. `group_by` gives what must not cross splits: columns of the CSV file `metadata`, or file-name patterns
-    with brackets. `scenes` also finds groups from the pixels, and writes them to the folder `output` if one is given.
-    Bad input raises `UserError`.
+    with brackets; by default, what `detbench init` would propose. `scenes` also finds groups from the pixels, and
+    writes them to the folder `output` if one is given. Bad input raises `UserError`.
 
     Example:
         found = detbench.audit("traffic", metadata="traffic/groups.csv", group_by="clip")
@@ -108,6 +134,6 @@ def audit(
     rules = [_group_rule(text) for text in ([group_by] if isinstance(group_by, str) else group_by)]
     source = Source(format=format, path=_located(dataset), metadata=_located(metadata) if metadata else None)
     try:
-        return _audit(source, SplitBasis(split="given", group_by=rules), scenes, Path(output) if output else None)
+        return _audit(source, rules, scenes, Path(output) if output else None)
     except OSError as error:
         raise UserError(hide_secrets(explain(error))) from error

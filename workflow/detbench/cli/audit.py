@@ -21,7 +21,7 @@ def _lines(found: Audit) -> Iterator[str]:
     yield f"{found.images:,} images, {found.boxes:,} boxes, {held_out:,} held out (val and test)"
     if found.held_out_sharing_group is None:
         if not found.scenes:
-            yield "Groups were not checked: give --scenes, or --group-by with a --metadata column or a name pattern"
+            yield "Groups were not checked, as no name or metadata shows any: give --scenes or --group-by"
     else:
         yield f"{found.held_out_sharing_group:,} of {held_out:,} held-out images share a group with train"
         if crossing:

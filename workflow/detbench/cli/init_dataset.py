@@ -11,9 +11,10 @@ import msgspec
 from detbench.base.errors import examples
 from detbench.base.names import name_key
 from detbench.base.urls import is_url, without_secrets
-from detbench.cli.init_split import group_rule, split_lines
+from detbench.cli.init_split import split_lines
 from detbench.data.auditing.faults import describe_faults
 from detbench.data.first_look import FirstLook, look_at
+from detbench.data.proposed_groups import propose_groups
 from detbench.data.sources.archives import SUFFIXES, path_in_archive
 from detbench.data.sources.locations import data_dir, needs_fetching, split_source
 from detbench.data.steps import GroupRule
@@ -69,7 +70,7 @@ def _lines(location: str, export: FirstLook, base: Path, has_models: bool) -> li
     if export.metadata:
         written = _as_written(_metadata_location(location, export.metadata.path), base)
         lines.append(f"metadata: {quoted(written)}  # its columns become subgroups")
-    rule = group_rule(export)
+    rule = propose_groups([entry.file for entry in export.images], export.metadata)
     lines += [_group_line(rule), *split_lines(export, rule, has_models)]
     if columns:
         lines.append(f"# where: {{{json.dumps(columns[-1])}: [VALUE]}}  # scores only the images with these values")

@@ -1,24 +1,16 @@
-"""The `group_by` and `split` that `detbench init` writes."""
+"""The `split` that `detbench init` writes."""
 
 from collections import defaultdict
 
 from detbench.data.first_look import FirstLook
 from detbench.data.splitting.groups import key_values
-from detbench.data.splitting.name_patterns import suggest_group_rule
 from detbench.data.steps import GroupRule
 
-GROUP_WORDS = ("clip", "video", "sequence", "part", "patient", "subject", "scene", "session", "site", "group")
 SHARES = "{train: 0.7, val: 0.1, test: 0.2}"
 FOLDS = 5
 # Under this, a fifth of the groups is too few for a useful interval.
 MANY_GROUPS = 50
 FEWEST_GROUPS = 3
-
-
-def group_rule(export: FirstLook) -> GroupRule | None:
-    columns = export.metadata.full_columns if export.metadata else {}
-    column = next((column for word in GROUP_WORDS for column in columns if word in column.split()), None)
-    return GroupRule(column=column) if column else suggest_group_rule([entry.file for entry in export.images])
 
 
 def _own_split_serves(export: FirstLook, groups: list[str]) -> bool:

@@ -213,7 +213,7 @@ def build_parser() -> argparse.ArgumentParser:
         action="append",
         default=[],
         metavar="COLUMN",
-        help="or a file-name pattern with brackets; may be repeated",
+        help="or a file-name pattern with brackets; may be repeated; default: what init would propose",
     )
     audit.add_argument("--scenes", action="store_true", help="also find groups from the pixels")
     audit.add_argument(

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from detbench.base.errors import suggest
 from detbench.base.limits import MAX_RESAMPLES
+from detbench.data.caps import COCO_CAPS
 from detbench.data.conditions.corruption_names import CORRUPTIONS, SETS
 from detbench.data.folds import MOST_FOLDS
 from detbench.data.readers import READERS
@@ -518,10 +519,10 @@ class Protocol(Section):
     """The confidence threshold for timing, and for precision, recall and errors."""
     nms_iou: Share = 0.7
     """The IoU above which NMS drops a box."""
-    max_boxes: Count = 300
-    """What a detector may return for an image."""
-    max_detections: Count = 100
-    """COCO's scoring cap, for each image and class."""
+    max_boxes: Count = COCO_CAPS.max_boxes
+    """What a detector may return for an image. If left out, it is [raised for dense images](methodology.md#caps)."""
+    max_detections: Count = COCO_CAPS.max_detections
+    """COCO's scoring cap, for each image and class. It is raised likewise."""
     resamples: Annotated[int, Field(ge=0, le=MAX_RESAMPLES)] = 1000
     """Bootstrap resamples; 0 gives no intervals."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0

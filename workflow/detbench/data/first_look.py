@@ -13,24 +13,15 @@ from detbench.data.dataset import Dataset
 from detbench.data.images.index import index_entries
 from detbench.data.images.selection import select_images
 from detbench.data.leftovers import find_leftovers
-from detbench.data.metadata import Metadata, read_metadata
 from detbench.data.prepare import prepare
+from detbench.data.proposed_groups import MetadataFile, find_metadata
 from detbench.data.readers import READERS, format_of, survey
 from detbench.data.readers.layout import Entry, Survey
 from detbench.data.sources.fetch import fetch_all
 from detbench.data.sources.locations import data_dir
 from detbench.data.steps import PrepareSettings, Source, SplitBasis
-from detbench.storage.folders import children
 
 IMAGES_READ = 300
-
-
-@dataclass(frozen=True)
-class MetadataFile:
-    """`full_columns` have a value for every image."""
-
-    path: Path
-    full_columns: Metadata
 
 
 @dataclass(frozen=True)
@@ -61,20 +52,6 @@ class FirstLook:
         return sample.where(np.isin(np.arange(len(sample.images)), chosen))
 
 
-def _metadata(export: Path, found: Survey) -> tuple[MetadataFile | None, list[str]]:
-    """The first CSV file that describes the images, and why those before it do not."""
-    files, label_files, refused = [entry.file for entry in found.images], set(found.label_files), []
-    for path in children(export) if export.is_dir() else []:
-        if path.suffix.lower() == ".csv" and path not in label_files:
-            try:
-                columns = read_metadata(path, files)
-            except UserError as error:
-                refused.append(str(error))
-            else:
-                return MetadataFile(path, {name: values for name, values in columns.items() if all(values)}), refused
-    return None, refused
-
-
 def _sampled(found: Survey, by_split: bool) -> list[Entry]:
     """As many of each split, so that a small one is not missed."""
     splits = defaultdict(list)
@@ -102,7 +79,7 @@ def look_at(location: str) -> FirstLook:
     found = survey(source)
     given = {entry.given_split for entry in found.images}
     has_own_split = "train" in given and bool(given & {"val", "test"})
-    metadata, refused = _metadata(path, found)
+    metadata, refused = find_metadata(path, found)
     index = index_entries(source, _sampled(found, has_own_split), has_own_split)
     settings = PrepareSettings(source, SplitBasis("given" if has_own_split else None))
     sample = prepare(index, settings)

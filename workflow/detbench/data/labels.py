@@ -13,6 +13,7 @@ from detbench.base.errors import UserError, suggest
 from detbench.base.limits import check_boxes, check_classes
 from detbench.base.names import name_key, rename
 from detbench.data.boxes import Truth, to_corners
+from detbench.data.caps import Density
 from detbench.data.ignored_regions import IgnoredRegions
 from detbench.data.readers.layout import Labels
 
@@ -26,17 +27,32 @@ def has_size(truth: Truth) -> NDArray[np.bool_]:
 
 
 def clean(labels: Labels, sizes: NDArray) -> Labels:
-    """Drop boxes of no size and count every fault. `sizes` is each image's width and height."""
+    """Drop boxes of no size, and count them and those past the edge. `sizes` is each image's width and height."""
     truth = labels.truth.take(has_size(labels.truth))
     corners = to_corners(truth.box)
     past_edge = (corners[:, :2] < -1).any(axis=1) | (corners[:, 2:] > sizes[truth.image] + 1).any(axis=1)
-    distinct = np.unique(np.column_stack([truth.image, truth.label, truth.box]), axis=0)
     faults = labels.faults + Counter(
         zero_size_boxes=len(labels.truth) - len(truth),
         boxes_past_edge=int(past_edge.sum()),
-        repeated_boxes=len(truth) - len(distinct),
     )
     return replace(labels, truth=truth, faults=faults)
+
+
+def distinct(truth: Truth) -> Truth:
+    """Without the labels that repeat an earlier one exactly."""
+    rows = np.column_stack([truth.image, truth.label, truth.box, truth.crowd, truth.difficult])
+    return truth.take(np.sort(np.unique(rows, axis=0, return_index=True)[1]))
+
+
+def most_of_a_class(truth: Truth) -> int:
+    """In any one image."""
+    cells = (truth.image * (truth.label.max(initial=0) + 1) + truth.label)[truth.counted]
+    return int(np.unique(cells, return_counts=True)[1].max(initial=0))
+
+
+def density(every: Truth, scored: Truth) -> Density:
+    """A detector spends its boxes on the classes that are not scored too."""
+    return Density(most_of_a_class(scored), int(np.bincount(every.image).max(initial=0)))
 
 
 def _check_known(wanted: list[str], names: list[str], key: str) -> None:

@@ -1,6 +1,6 @@
 """Step: read a dataset's labels and metadata, group and split its images, and audit the split."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 from detbench.base.errors import Skip, UserError, examples
 from detbench.data.auditing.audit import audit_split
 from detbench.data.auditing.duplicates import THRESHOLD
-from detbench.data.auditing.faults import describe_faults
+from detbench.data.auditing.faults import describe_faults, repeats_note
 from detbench.data.boxes import Truth
+from detbench.data.caps import Density
 from detbench.data.conditions.attributes import unclear_columns
 from detbench.data.dataset import Dataset
 from detbench.data.fingerprints import with_fingerprints
 from detbench.data.folds import FOLD_NAMES, fold_number
 from detbench.data.images.image_table import ImageIndex, read_images, read_thumbnails, write_thumbnails
 from detbench.data.images.rows import ImageRow
-from detbench.data.labels import check_limits, clean, scored_and_ignored
+from detbench.data.labels import check_limits, clean, density, distinct, scored_and_ignored
 from detbench.data.leftovers import Leftovers, find_leftovers
 from detbench.data.metadata import Metadata, column_values, read_metadata
 from detbench.data.readers import READERS, format_of, survey
@@ -120,7 +121,8 @@ def prepare(index: ImageIndex, settings: PrepareSettings, scenes: Scenes | None 
     check_limits(scored_and_ignored(as_read, *class_settings)[0], index.rows, source)
     labels = clean(as_read, np.array([(image.width, image.height) for image in index.rows]))
     scored, ignored_classes, ignored = scored_and_ignored(labels, *class_settings)
-    metadata = _metadata(source, listed, files)
+    once = distinct(scored.truth)  # after renaming, which may merge two labels of one object
+    repeats, metadata = len(scored.truth) - len(once), _metadata(source, listed, files)
 
     keys = [key_values(key, files, metadata) for key in basis.group_by if not key.scenes]
     split, grouping = _split(index, listed, keys, labels, metadata, settings, scenes)
@@ -134,7 +136,7 @@ def prepare(index: ImageIndex, settings: PrepareSettings, scenes: Scenes | None 
         grouping.duplicates,
         as_given=not (basis.fractions or basis.split_file),
         boxes=len(as_read.truth),
-        faults=labels.faults,
+        faults=labels.faults + Counter(repeated_boxes=repeats),
         fault_files=_fault_files(index.rows, labels.truth, find_leftovers(source, found), basis.split == "given"),
         scenes=scenes,
     )
@@ -151,9 +153,12 @@ def prepare(index: ImageIndex, settings: PrepareSettings, scenes: Scenes | None 
         training_sha256="",
         content_sha256="",
         ignored_classes=ignored_classes,
+        density=Density() if settings.as_pycocotools else density(labels.truth, once),
     )
-    dataset = Dataset(images, scored.truth, scored.class_names, metadata, info, scored.federated, ignored)
+    truth = scored.truth if settings.as_pycocotools else once
+    dataset = Dataset(images, truth, scored.class_names, metadata, info, scored.federated, ignored)
     notes = [*scope_notes(dataset), *as_read.notes, *split.notes, *unclear_columns(metadata)]
+    notes += [repeats_note(repeats, are_kept=settings.as_pycocotools)] if repeats else []
     notes += [scenes.summary.describe()] if scenes and not scenes.summary.is_clear else []
     return with_fingerprints(replace(dataset, info=msgspec.structs.replace(info, notes=notes)))
 

@@ -1,6 +1,7 @@
 """The settings and results of the steps that bring a dataset in. The planner imports this, so it stays light."""
 
 from detbench.base.records import Record
+from detbench.data.caps import Density
 from detbench.jobs.steps import Step
 
 SOURCE_KEYS = ("path", "annotations", "images", "metadata")
@@ -73,7 +74,10 @@ class CheckedImages(Record, frozen=True):
 
 
 class PrepareSettings(Record, frozen=True):
-    """`memory` is the file that remembers how shares were dealt. `by_frame` deals the leaky way, blind to groups."""
+    """`memory` is the file that remembers how shares were dealt. `by_frame` deals the leaky way, blind to groups.
+
+    `as_pycocotools` keeps repeated labels and COCO's caps, so that the figures compare with published ones.
+    """
 
     source: Source
     basis: SplitBasis = SplitBasis()
@@ -85,6 +89,7 @@ class PrepareSettings(Record, frozen=True):
     score_split: str | None = None
     where: dict[str, list[str]] = {}
     ignore_classes: list[str] = []
+    as_pycocotools: bool = False
 
 
 class ListedImage(Record, frozen=True, array_like=True):
@@ -196,6 +201,7 @@ class Prepared(Record, frozen=True):
     ignored_classes: list[str] = []
     validation_sha256: str = ""
     folds: list[Fold] = []
+    density: Density = Density()
 
 
 class NoSettings(Record, frozen=True):

@@ -135,6 +135,7 @@ class DatasetPlanner:
             score_split=spec.score_split,
             where=spec.where,
             ignore_classes=spec.ignore_classes,
+            as_pycocotools=self.name == "coco_val2017",
         )
         folder = self._jobs.add(
             steps.PREPARE_DATASET,

@@ -14,6 +14,7 @@ from detbench.base.digests import value_sha256
 from detbench.base.urls import is_url, lend
 from detbench.config.schema import Hardware, Model, Protocol
 from detbench.config.training import trained_family, trainer_of
+from detbench.data.caps import COCO_CAPS
 from detbench.data.sources.locations import data_dir
 from detbench.jobs.receipts import read_receipt
 from detbench.measure import steps
@@ -249,7 +250,7 @@ class ModelPlanner:
             self._artifacts[key] = self._make_artifact(variant)
         return self._artifacts[key]
 
-    def _setup(self, variant: Variant, conf: float) -> steps.Setup:
+    def _setup(self, variant: Variant, conf: float, data: PreparedDataset) -> steps.Setup:
         protocol = self._protocol
         return steps.Setup(
             format=str(variant.format),
@@ -258,17 +259,20 @@ class ModelPlanner:
             hardware=variant.device,
             conf=conf,
             nms_iou=protocol.nms_iou,
-            max_boxes=protocol.max_boxes,
-            defaults=self._default_limits(conf) if variant.preprocessing == "native" else [],
+            max_boxes=data.caps.max_boxes,
+            defaults=self._default_limits(conf, data) if variant.preprocessing == "native" else [],
             tile=variant.tile,
         )
 
-    def _default_limits(self, conf: float) -> list[str]:
-        """Timing cuts at `conf_speed`, and a lowered `conf_speed` needs the boxes that an author's cut would drop."""
+    def _default_limits(self, conf: float, data: PreparedDataset) -> list[str]:
+        """Timing cuts at `conf_speed`, and a lowered `conf_speed` needs the boxes that an author's cut would drop.
+
+        Authors chose their cap for COCO, so it does not hold on denser images.
+        """
         protocol = self._protocol
         may_cut = conf < Protocol.model_fields["conf_speed"].default <= protocol.conf_speed
-        keys = ["conf_map", "nms_iou", "max_boxes"] if may_cut else ["nms_iou", "max_boxes"]
-        return [key for key in keys if key not in protocol.model_fields_set]
+        applies = {"conf_map": may_cut, "nms_iou": True, "max_boxes": data.density.in_all <= COCO_CAPS.max_detections}
+        return [key for key in applies if applies[key] and key not in protocol.model_fields_set]
 
     @cached_property
     def _cpus(self) -> int:
@@ -301,7 +305,7 @@ class ModelPlanner:
             self._jobs.add(
                 steps.PREDICT,
                 subject + (f", shard {number} of {len(shards)}" if len(shards) > 1 else ""),
-                steps.PredictSettings(self._setup(variant, self._protocol.conf_map), corruption),
+                steps.PredictSettings(self._setup(variant, self._protocol.conf_map, data), corruption),
                 {"artifact": self._artifact(variant), "dataset": data.paths, "images": shard},
                 depends_on=variant.environment,
                 modules=modules,
@@ -316,7 +320,7 @@ class ModelPlanner:
             variant=variant,
             subject=self._subject(variant, self._data),
             artifact=self._artifact(variant),
-            setup=self._setup(variant, self._protocol.conf_speed),
+            setup=self._setup(variant, self._protocol.conf_speed, self._data),
             data=self._data,
             modules=modules_of(steps.TIME, self._spec, variant.format),
             threads=self._threads(variant.hardware),

@@ -3,7 +3,10 @@
 from functools import cached_property
 from typing import Literal
 
+from msgspec.structs import replace
+
 from detbench.config.schema import Protocol
+from detbench.data.caps import Caps, Density
 from detbench.data.steps import PREPARE_DATASET, ListedImage, Prepared
 from detbench.plan.image_lists import NOT_YET_KNOWN, ImageList, Shards, sample, timing_sample
 from detbench.plan.jobs import Content, Jobs
@@ -65,6 +68,21 @@ class PreparedDataset:
     @property
     def size(self) -> int:
         return self._found.audit.images if self._found else 0
+
+    @property
+    def class_names(self) -> list[str] | None:
+        """None in an estimate."""
+        return self._found.class_names if self._found else None
+
+    @property
+    def density(self) -> Density:
+        return self._found.density if self._found else Density()
+
+    @property
+    def caps(self) -> Caps:
+        """Those that the config sets, and otherwise the dataset's."""
+        given = self._protocol.model_fields_set.intersection(Caps.__struct_fields__)
+        return replace(self.density.caps, **{key: getattr(self._protocol, key) for key in given})
 
     @property
     def whole(self) -> Content:

@@ -11,6 +11,7 @@ from msgspec.structs import replace as amend
 
 from detbench.base.names import model_renaming
 from detbench.config.schema import Config, Hardware, Model
+from detbench.data.caps import Caps
 from detbench.data.splitting.split_memory import Exports, exports_file, recall
 from detbench.measure.steps import Corruption
 from detbench.plan.datasets import DatasetPlanner
@@ -71,6 +72,12 @@ class DatasetRuns:
     def _classes(self, name: str) -> dict[str, str]:
         return model_renaming(self._models[name].classes, self._dataset.spec.classes)
 
+    def _caps(self) -> Caps | None:
+        try:
+            return self._dataset.data.caps
+        except Unread:
+            return None
+
     def describe(self) -> PlannedDataset:
         dataset, spec, production = self._dataset, self._dataset.spec, self._dataset.production
         is_narrowed = spec.limit or spec.split or spec.where or spec.score_classes or spec.ignore_classes
@@ -86,6 +93,7 @@ class DatasetRuns:
             has_score_classes=bool(spec.score_classes),
             calibration=dataset.calibration.folder if dataset.calibration else None,
             scenes=dataset.scenes,
+            caps=self._caps(),
             production=PlannedProduction(production.sample, _or_stand_in(production.coverage)) if production else None,
         )
 

@@ -25,6 +25,10 @@ class ScorePlanner:
         self._jobs, self._dataset, self._data, self._protocol = jobs, dataset, dataset.data, protocol
         self._resamples = steps.Resamples(protocol.resamples, protocol.seed)
 
+    @property
+    def _max_detections(self) -> int:
+        return self._data.caps.max_detections
+
     def baseline(self, name: str, data: PreparedDataset) -> list[str]:
         settings, modules = BaselineSettings(name, self._protocol.seed), (f"detbench.models.baselines.{name}",)
         subject, inputs = f"{name} on {data.name}", {"dataset": data.whole}
@@ -69,7 +73,7 @@ class ScorePlanner:
             classes,
             trained_on,
             protocol.conf_speed,
-            protocol.max_detections,
+            self._max_detections,
             self._resamples,
             protocol.min_precision,
             protocol.engine,
@@ -98,7 +102,7 @@ class ScorePlanner:
         return self._jobs.add(
             steps.CHOOSE_THRESHOLDS,
             f"{run} on {self._data.name}",
-            steps.ThresholdSettings(classes, goals, protocol.conf_speed, protocol.max_detections, protocol.seed),
+            steps.ThresholdSettings(classes, goals, protocol.conf_speed, self._max_detections, protocol.seed),
             {"dataset": self._data.whole, "detections": detections},
             size=self._data.size,
         )
@@ -107,7 +111,7 @@ class ScorePlanner:
         return self._jobs.add(
             steps.SCORE_PRODUCTION,
             f"{run} on {self._data.name}",
-            steps.ProductionSettings(classes, self._protocol.max_detections, self._resamples),
+            steps.ProductionSettings(classes, self._max_detections, self._resamples),
             {"dataset": self._data.whole, "detections": detections, "coverage": coverage},
             size=self._data.size,
         )
@@ -117,7 +121,7 @@ class ScorePlanner:
         return self._jobs.add(
             steps.SCORE_CORRUPTION,
             f"{run} on {self._data.name} with {name} {severity}",
-            steps.CorruptionSettings(classes, name, severity, self._protocol.max_detections, self._resamples),
+            steps.CorruptionSettings(classes, name, severity, self._max_detections, self._resamples),
             {"dataset": self._data.whole, "detections": detections},
             size=self._data.size,
         )
@@ -127,7 +131,9 @@ class ScorePlanner:
         return self._jobs.add(
             steps.SCORE_EDGE_CASES,
             f"{run} on {images.name}",
-            steps.EdgeCaseSettings(classes, self._dataset.spec.classes, protocol.conf_speed, protocol.max_detections),
+            steps.EdgeCaseSettings(
+                classes, self._dataset.spec.classes, protocol.conf_speed, images.caps.max_detections
+            ),
             {"dataset": images.whole, "detections": detections},
             size=images.size,
         )
@@ -138,7 +144,7 @@ class ScorePlanner:
         return self._jobs.add(
             steps.LEAKAGE_GAP,
             f"{name} on {self._data.name}",
-            steps.LeakageSettings(classes, self._protocol.max_detections, self._resamples),
+            steps.LeakageSettings(classes, self._max_detections, self._resamples),
             {
                 "leaky_dataset": by_frame.whole,
                 "leaky_detections": leaky,

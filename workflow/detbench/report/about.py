@@ -4,6 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from detbench.base.errors import examples
+from detbench.data.caps import COCO_CAPS, Caps
 from detbench.report.judging.requirements import Requirements
 from detbench.report.manifest import Scalar
 
@@ -59,6 +60,7 @@ class DatasetFacts(Struct, frozen=True, omit_defaults=True):
     folds: int = 0
     scenes: str | None = None
     production: ProductionFacts | None = None
+    caps: Caps = COCO_CAPS
 
     def describe(self, name: str) -> str:
         if not self.images:
@@ -73,6 +75,8 @@ class DatasetFacts(Struct, frozen=True, omit_defaults=True):
             sentences.append(f"Scored classes: {examples(self.score_classes, CLASSES_NAMED)}.")
         if self.ignored_classes:
             sentences.append(f"Ignored, as crowd regions: {examples(self.ignored_classes, CLASSES_NAMED)}.")
+        if (caps := self.caps) != COCO_CAPS:
+            sentences.append(f"Caps for an image: {caps.max_boxes:,} boxes, and {caps.max_detections:,} of one class.")
         return " ".join(sentences + [FEDERATED] * self.is_federated + [GENERATED] * self.generated)
 
 

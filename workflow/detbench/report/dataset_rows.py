@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from detbench.data.caps import COCO_CAPS
 from detbench.data.dataset import Dataset
 from detbench.data.images.image_table import read_images
 from detbench.data.splitting.split_memory import Exports, exports_file, recall
@@ -68,6 +69,7 @@ def _facts(planned: PlannedDataset, data: Dataset | None, jobs: Jobs) -> Dataset
         metadata=list(scored.metadata),
         folds=data.fold_count,
         scenes=data.info.audit.scenes.describe() if data.info.audit.scenes else None,
+        caps=planned.caps or COCO_CAPS,
     )
 
 

@@ -27,6 +27,7 @@ ORDER = (
     "near_zero",
     "misread",
     "leak",
+    "likely_leak",
     "not_measured",
     "predictions",
     "missing_classes",

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from detbench.base.records import Record
+from detbench.data.caps import Caps
 from detbench.measure.load.steps import Trials
 from detbench.report.judging.requirements import Requirements
 from detbench.report.run_key import RunKey
@@ -91,6 +92,7 @@ class PlannedDataset(Record, frozen=True):
     calibration: str | None = None
     scenes: str | None = None
     production: PlannedProduction | None = None
+    caps: Caps | None = None
 
 
 class Manifest(Record, frozen=True):

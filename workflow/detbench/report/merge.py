@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from detbench.base.errors import UserError
+from detbench.data.caps import Caps
 from detbench.report.coco_files import copy_coco_files
 from detbench.report.judging.judge import judge
 from detbench.report.latency import add_missing_p95_intervals
@@ -19,7 +20,8 @@ from detbench.report.store import Results
 from detbench.report.tables import TABLES
 from detbench.storage.ownership import refuse_if_any
 
-MAY_DIFFER = ("repeats", "engine")
+# Each dataset has the caps that it was scored under.
+MAY_DIFFER = ("repeats", "engine", *Caps.__struct_fields__)
 
 
 def _check_comparable(first: Results, other: Results, names: str) -> None:
@@ -35,6 +37,10 @@ def _check_comparable(first: Results, other: Results, names: str) -> None:
             raise UserError(
                 f"{names} differ in the dataset {name}: its name, images, labels, classes or split. "
                 "Run both on the same one."
+            )
+        if first.about.datasets[name].caps != other.about.datasets[name].caps:
+            raise UserError(
+                f"{names} scored {name} under different caps. Run both with one `max_detections` and `max_boxes`."
             )
 
 

@@ -144,8 +144,9 @@ def _set_mean_under_corruption(run: Run, rows: list[RobustnessRow]) -> None:
 
 def add_run(results: Results, planned: PlannedRun, jobs: Jobs) -> None:
     """A run keeps whatever was measured. Its `status` is that of its accuracy and timing, and of no further job."""
-    key, claims, protocol = planned.key, planned.claims, results.about.protocol
+    key, claims = planned.key, planned.claims
     dataset = results.about.datasets[key.dataset]
+    protocol = results.about.protocol | msgspec.structs.asdict(dataset.caps)
     run = Run(
         key=key, kind=planned.kind, licence=claims.licence, dataset_sha256=dataset.sha256, protocol=json.dumps(protocol)
     )

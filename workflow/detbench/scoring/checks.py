@@ -1,17 +1,14 @@
 """Warnings about a score that its figure alone would hide."""
 
-import numpy as np
-
 from detbench.base.errors import examples
+from detbench.data.labels import most_of_a_class
 from detbench.scoring.matching import Matcher, Matches
 
 NOTABLE_BIAS = 0.005
 
 
 def cap_warning(matcher: Matcher) -> str | None:
-    truth = matcher.truth.take(matcher.truth.counted)
-    most = int(np.unique(truth.image * matcher.classes + truth.label, return_counts=True)[1].max(initial=0))
-    if most <= matcher.max_detections:
+    if (most := most_of_a_class(matcher.truth)) <= matcher.max_detections:
         return None
     return (
         f"an image holds {most} boxes of one class, but only {matcher.max_detections} detections count: "

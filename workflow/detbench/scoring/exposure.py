@@ -76,6 +76,11 @@ def leak_warning(dataset: Dataset, trained_on: str | None, exports: Exports | No
     if related:
         text = f"leak: {related} of {scored.sum()} scored images share a group or a near-duplicate with {source}"
         return "leak", text + (f", and {same} are in it" if same else "") + advice
+    if trained_on is None and (exposed := int((np.isin(groups, groups[given]) & scored).sum())):
+        return "likely_leak", (
+            f"{exposed} of {scored.sum()} scored images are from the export's own training split or share a group "
+            "with it, and what it was trained on is unknown: set `trained_on`"
+        )
     if trained_on is None:
         return (
             "unknown_training",

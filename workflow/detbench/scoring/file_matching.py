@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from detbench.data.auditing.faults import repeats_note
+from detbench.data.labels import distinct
 from detbench.scoring.checks import cap_warning, missing_classes_warning
 from detbench.scoring.class_matching import in_classes
 from detbench.scoring.coco_form import with_pycocotools_map
@@ -40,6 +42,7 @@ def match_files(
     reference, federated = read_truth(truth)
     class_names, rename_them = reference.class_names, f"map names with {option(caller, 'classes')}"
     images, classes = len(reference.sizes), len(class_names)
+    repeats = len(reference.truth) - len(distinct(reference.truth))
 
     def match(name: str, path: Path) -> MatchedFile:
         found, own_names, warnings = read_predictions(path, name, reference, form, caller)
@@ -57,6 +60,7 @@ def match_files(
         if diagnosis := diagnose(evidence, figures.map):
             warnings.append(diagnosis.text)
         warnings += filter(None, [missing_classes_warning(lacking, class_names, matches, rename_them), capped])
+        warnings += [repeats_note(repeats, are_kept=True)] if repeats else []
         return MatchedFile(name, figures, matches, images, warnings)
 
     yield from map(match, model_names(results), results)

@@ -13,7 +13,7 @@ FAULTS = {
     "images_in_no_split": "images in none of the dataset's own splits, left out",
     "zero_size_boxes": "boxes with no width or height, dropped",
     "boxes_past_edge": "boxes more than a pixel past the image's edge, kept as labelled",
-    "repeated_boxes": "boxes that repeat another exactly, kept",
+    "repeated_boxes": "boxes that repeat another exactly",
     "repeated_class_names": "classes that repeat another's name, merged with it",
     "polygons_as_boxes": "polygons and other shapes, read as their bounds",
     "shapes_without_box": "points and lines, which have no box, left out",
@@ -28,3 +28,9 @@ def describe_faults(counts: Mapping[str, int], files: Mapping[str, list[str]]) -
         for name, count in counts.items()
         if count
     ]
+
+
+def repeats_note(count: int, are_kept: bool) -> str:
+    found = f"{count:,} labels repeat" if count > 1 else "1 label repeats"
+    effect = "Each copy counts, as in pycocotools, which lowers mAP." if are_kept else "Each is counted once."
+    return f"{found} another exactly. {effect}"
