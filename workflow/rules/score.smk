@@ -96,7 +96,7 @@ rule score:
 
 
 rule choose_thresholds:
-    """One run's thresholds for the classes that the requirements name, and what they give."""
+    """One run's thresholds, where the requirements name some classes, and what they give."""
     input:
         dataset=plan.input("dataset"),
         detections=plan.input("detections"),
@@ -118,11 +118,12 @@ rule choose_thresholds:
         conf_speed=plan.setting("conf_speed"),
         max_detections=plan.setting("max_detections"),
         seed=plan.setting("seed"),
+        min_precision=plan.setting("min_precision"),
     shell:
         "{params.step:q} --output {output.thresholds} --log {log}"
         " --dataset {input.dataset} --detections {input.detections}"
         " --classes {params.classes:q} --goals {params.goals:q} --conf-speed {params.conf_speed:q}"
-        " --max-detections {params.max_detections:q} --seed {params.seed:q}"
+        " --max-detections {params.max_detections:q} --seed {params.seed:q} --min-precision {params.min_precision:q}"
 
 
 rule score_corruption:

@@ -68,6 +68,7 @@ class Results:
     gallery: pd.DataFrame
     objects: pd.DataFrame
     low_score_objects: pd.DataFrame
+    matches: pd.DataFrame
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()

@@ -7,7 +7,7 @@ import msgspec
 from detbench.base.errors import UserError
 from detbench.base.exits import print_outcome
 from detbench.report import gates
-from detbench.report.judging.regression import Margins
+from detbench.report.gate_markdown import regression_markdown, requirements_markdown
 from detbench.report.reading import find_results
 from detbench.report.run_names import find_run
 from detbench.report.store import load_judged
@@ -24,11 +24,14 @@ def main(args: argparse.Namespace) -> None:
     results = load_judged(find_results(args.results), NOT_NEEDED)
     gate: gates.RequirementsGate | gates.RegressionGate
     if args.candidate is None:
-        gate = gates.requirements_gate(results)
-        text = gates.requirements_markdown(gate, results)
+        gate = gates.requirements_gate(results, args.strictness)
+        text = requirements_markdown(gate, results)
     else:
         candidate, against = (find_run(results.runs, name) for name in (args.candidate, args.against))
-        gate = gates.regression_gate(results, candidate, against, Margins(args.margin, args.latency_margin))
-        text = gates.regression_markdown(gate)
-    has_failed = gate.verdict == "fail" or (args.strict and gate.verdict == "unsure")
-    print_outcome(msgspec.json.format(msgspec.json.encode(gate)).decode() if args.json else text.rstrip(), has_failed)
+        gate = gates.regression_gate(
+            results, candidate, against, args.margin, args.latency_margin, args.strictness, args.new_thresholds
+        )
+        text = regression_markdown(gate)
+    print_outcome(
+        msgspec.json.format(msgspec.json.encode(gate)).decode() if args.json else text.rstrip(), not gate.passes
+    )

@@ -165,14 +165,24 @@ def build_parser() -> argparse.ArgumentParser:
     check.add_argument(
         "--margin",
         type=_hundredths,
-        default="1",
         metavar="POINTS",
-        help="the loss of mAP or AP to allow; default: 1",
+        help="the loss of mAP, AP or F1 to allow; default: 1, or a tenth of the mAP if that is less",
     )
     check.add_argument(
         "--latency-margin", type=_hundredths, default="10", metavar="PERCENT", help="likewise of time; default: 10"
     )
-    check.add_argument("--strict", action="store_true", help="`unsure` fails too")
+    check.add_argument(
+        "--new-thresholds", action="store_true", help="the candidate's own thresholds are deployed with it"
+    )
+    strictness = check.add_mutually_exclusive_group()
+    for name, meaning in (
+        ("allow_unsure", "admit statistical doubt, but nothing that was not measured or measured far short"),
+        ("strict", "a candidate's intervals must rule out every loss beyond the margin"),
+    ):
+        flag = f"--{name.replace('_', '-')}"
+        strictness.add_argument(
+            flag, dest="strictness", action="store_const", const=name, default="default", help=meaning
+        )
     check.add_argument("--json", action="store_true")
 
     ship = command("ship", "ship", "write a run's artifact, recipe, thresholds, model card and a script that runs it")

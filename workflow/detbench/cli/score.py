@@ -24,7 +24,7 @@ def _model_cells(model: ModelScore) -> list[str]:
 
 
 def _pair_cells(pair: PairRow) -> list[str]:
-    verdict = "" if pair.diff_low is None else "a tie" if pair.is_tie else "clear"
+    verdict = "" if pair.diff_low is None else "a tie" if pair.is_tie else "clear" if pair.is_clear else "not clear"
     return [pair.a, pair.b, points(pair.diff, "+"), interval(pair.diff_low, pair.diff_high), verdict]
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from pydantic import ValidationError
 
 from detbench.base.errors import UserError, suggest
 from detbench.base.limits import check_runs
+from detbench.base.names import name_key
 from detbench.base.urls import VARIABLE, hide_secrets, is_url, with_variables
 from detbench.config import builtin
 from detbench.config.run_counts import runs_by_dataset
@@ -150,6 +152,24 @@ def _check_model(name: str, model: Model) -> None:
         raise UserError(f"models.{name}: {problem}")
 
 
+def _check_requirements(config: Config) -> None:
+    """Each must be one that this config measures."""
+    given, benchmark = config.requirements, config.benchmark
+    if given.streams and not (benchmark.load and benchmark.load.streams):
+        raise UserError(
+            "requirements.streams: no cameras are counted. Set `fps` and `p95_ms` in `benchmark.load.streams`."
+        )
+    if given.corruption_retained is not None and not benchmark.corruptions:
+        raise UserError("requirements.corruption_retained: no corruption is run. Name some in `benchmark.corruptions`.")
+    if config.models and all(model.predictions for model in config.models.values()):
+        for key in ("p95_ms", "streams", "corruption_retained", "file_mb"):
+            if getattr(given, key) is not None:
+                raise UserError(f"requirements.{key}: saved `predictions` cannot show it. Give a model's `weights`.")
+    for name, count in Counter(map(name_key, given.classes)).items():
+        if count > 1:
+            raise UserError(f"requirements.classes: `{name}` is there twice, in two spellings. Join the two entries.")
+
+
 def _with_catalogue_model(entry: dict[str, Any], listed: dict[str, Any]) -> dict[str, Any]:
     """A user's own weights share a catalogue model's shape, but none of its record."""
     training = entry.get("train", {})
@@ -202,6 +222,7 @@ def _complete(own: Config) -> Config:
         _check_model(name, model)
         if name in config.benchmark.baselines:
             raise UserError(f"models.{name}: a baseline has that name. Choose another.")
+    _check_requirements(config)
     check_runs(runs_by_dataset(config), "Name fewer models, formats or hardware, or split the config up.")
     return config
 

@@ -19,7 +19,7 @@ from detbench.models.card import SCALES, Resize
 from detbench.models.decoding import Activation, BoxFormat, ColumnName, Head
 from detbench.models.families import FAMILIES
 from detbench.models.steps import Option
-from detbench.report.judging.requirements import CHECKS
+from detbench.report.judging.requirements import CHECKS, Preference
 from detbench.report.manifest import PICTURES_MB
 from detbench.runtimes import DEFAULT_FORMAT, all_formats
 from detbench.scoring.box_formats import BOX_FORMATS
@@ -561,11 +561,13 @@ class ClassRequirement(Section):
     """The minimum precision at IoU 0.5, as a fraction."""
     recall: Least | None = None
     """The minimum recall at the same threshold."""
+    count_bias: Annotated[Least, Field(gt=0)] | None = None
+    """How far its detections may outnumber its labels, or fall short of them, as a fraction."""
 
     @model_validator(mode="after")
     def _asks_something(self) -> Self:
-        if self.precision is None and self.recall is None:
-            raise ValueError("give `precision`, `recall` or both.")
+        if not self.model_fields_set:
+            raise ValueError("give `precision`, `recall` or `count_bias`.")
         return self
 
 
@@ -578,8 +580,12 @@ class Requirements(Section):
     """The minimum number of cameras. Needs `benchmark.load.streams`."""
     map: Annotated[float, Field(ge=0, le=100), AfterValidator(_in_points)] | None = None
     """The minimum mAP to expect on many more images, in points."""
+    map_loss: Annotated[float, Field(ge=0, le=100)] | None = None
+    """The most points of mAP that it may lie behind the most accurate run."""
     classes: dict[str, ClassRequirement] = {}
-    """The minimum precision and recall of these classes, after renaming."""
+    """What these classes must give, by their names after renaming."""
+    false_positives_per_image: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    """The most false positives of all classes together, at the shipped thresholds."""
     subgroup_retained: Least | None = None
     """The minimum share of `map_expected` in every subgroup but those of object size."""
     corruption_retained: Least | None = None
@@ -589,7 +595,9 @@ class Requirements(Section):
     licences: Names = []
     """The licences that you can use, such as `Apache-2.0`."""
     allow: Annotated[list[Annotated[str, _one_of(CHECKS)]], *Listed] = []
-    """Built-in checks to waive: `leak`, `baseline`, `collapsed`, `dead_class` or `coverage`."""
+    """Built-in checks to waive: `leak`, `baseline`, `collapsed`, `dead_class`, `false_alarms` or `coverage`."""
+    prefer: Annotated[str, _word(Preference)] = "accurate"
+    """Which of the runs that pass [to recommend](verdicts.md#the-recommended-run): `accurate` or `fastest`."""
 
 
 class Report(Section):

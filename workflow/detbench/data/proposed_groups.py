@@ -27,7 +27,7 @@ class MetadataFile:
 
 def find_metadata(export: Path, found: Survey) -> tuple[MetadataFile | None, list[str]]:
     """The first CSV file that describes the images, and why those before it do not."""
-    files, label_files, refused = [entry.file for entry in found.images], set(found.label_files), []
+    files, label_files, refused = [entry.file for entry in found.images], set(found.label_files), list[str]()
     for path in children(export) if export.is_dir() else []:
         if path.suffix.lower() == ".csv" and path not in label_files:
             try:

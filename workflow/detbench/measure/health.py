@@ -1,5 +1,7 @@
 """What else the machine was doing while the stopwatch ran."""
 
+import contextlib
+import itertools
 import os
 import statistics
 import threading
@@ -13,9 +15,13 @@ from detbench.measure.nvml import Reading, find_gpu
 from detbench.measure.steps import Health
 
 BUSY_CPUS = 0.3
-# CPU time is counted in ticks of 10 ms and GPU energy in steps of up to 100: too coarse for a shorter window.
-SHORTEST_JUDGED_SECONDS = 0.5
-SECONDS_BETWEEN_GPU_READINGS = 0.2
+# CPU time is counted in ticks of 10 ms, so less than this is no sign of other work.
+FEWEST_BUSY_SECONDS = 0.05
+# A burst of other work that lasts longer than this share of a timing may set its p95.
+MOST_BUSY_SHARE = 0.025
+# GPU energy is counted in steps of up to 100 ms: too coarse for a shorter window.
+SHORTEST_FOR_ENERGY_SECONDS = 0.5
+SECONDS_BETWEEN_READINGS = 0.2
 
 
 def _cpu_seconds_of_others(workers: Sequence[psutil.Process]) -> float:
@@ -36,39 +42,54 @@ class Watch:
         self._threads, self._workers = threads, list(map(psutil.Process, workers))
         self._gpus = list(filter(None, map(find_gpu, gpus))) if device == "cuda" else []
         self._readings: list[Reading] = []
+        self._clocks: list[tuple[float, float]] = []
         self._done = threading.Event()
-        self._reader = threading.Thread(target=self._read_gpu, daemon=True)
+        self._reader = threading.Thread(target=self._keep_reading, daemon=True)
 
-    def _read_gpu(self) -> None:
-        while self._gpus and not self._done.wait(SECONDS_BETWEEN_GPU_READINGS):
-            self._readings += [gpu.read() for gpu in self._gpus]
+    def _read_clocks(self) -> None:
+        self._clocks.append((time.monotonic(), _cpu_seconds_of_others(self._workers)))
+
+    def _keep_reading(self) -> None:
+        with contextlib.suppress(psutil.NoSuchProcess):  # whoever waits for that worker reports its death
+            while not self._done.wait(SECONDS_BETWEEN_READINGS):
+                self._read_clocks()
+                self._readings += [gpu.read() for gpu in self._gpus]
 
     def _energy_counter(self) -> int | None:
         counters = [gpu.energy_mj() for gpu in self._gpus]
         return None if None in counters or not counters else sum(filter(None, counters))
 
     def __enter__(self) -> Self:
-        self._reader.start()
         self._energy_before = self._energy_counter()
-        self._start = time.monotonic(), _cpu_seconds_of_others(self._workers)
+        self._read_clocks()
+        self._reader.start()
         return self
 
     def __exit__(self, error: object, *_: object) -> None:
-        if error:  # a worker may be gone
-            return self._done.set()
-        self._seconds = time.monotonic() - self._start[0]
-        self._energy_after = self._energy_counter()
-        self._other_cpus = max(0.0, _cpu_seconds_of_others(self._workers) - self._start[1]) / self._seconds
         self._done.set()
+        if error:  # a worker may be gone
+            return
+        self._energy_after = self._energy_counter()
         self._reader.join()
+        self._read_clocks()
         self._readings += [gpu.read() for gpu in self._gpus]
+        (start, others_before), (end, others_after) = self._clocks[0], self._clocks[-1]
+        self._seconds, self._other_cpus = end - start, max(0.0, others_after - others_before) / (end - start)
 
     def _known(self, field: str) -> list[Any]:
         return [value for reading in self._readings if (value := getattr(reading, field)) is not None]
 
     @property
-    def _is_long_enough(self) -> bool:
-        return self._seconds >= SHORTEST_JUDGED_SECONDS
+    def _busy_share(self) -> float:
+        """Of the time, in which other processes took a share of the CPUs that would slow this one."""
+        most = max(BUSY_CPUS, self._threads / 10)
+        spans = ((end - start, after - before) for (start, before), (end, after) in itertools.pairwise(self._clocks))
+        return sum(span for span, used in spans if used > max(most * span, FEWEST_BUSY_SECONDS)) / self._seconds
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether other processes competed for the CPUs or the GPU."""
+        return self._busy_share > MOST_BUSY_SHARE or bool(self._other_processes)
 
     @property
     def _other_processes(self) -> int | None:
@@ -76,8 +97,8 @@ class Watch:
 
     def health(self, images: int) -> Health:
         clocks, throttling = self._known("clock_mhz"), self._known("throttling")
-        energy = None
-        if self._is_long_enough and self._energy_before is not None and self._energy_after is not None:
+        energy, is_long_enough = None, self._seconds >= SHORTEST_FOR_ENERGY_SECONDS
+        if is_long_enough and self._energy_before is not None and self._energy_after is not None:
             energy = (self._energy_after - self._energy_before) / images
         return Health(
             other_cpu_load=self._other_cpus,
@@ -91,8 +112,8 @@ class Watch:
     def warnings(self) -> list[str]:
         """A sentence for each thing that makes the timing doubtful."""
         warnings = []
-        if self._is_long_enough and self._other_cpus > max(BUSY_CPUS, self._threads / 10):
-            warnings.append(f"busy machine: other processes used {self._other_cpus:.1f} CPUs during timing")
+        if (share := self._busy_share) > MOST_BUSY_SHARE:
+            warnings.append(f"busy machine: other processes competed for the CPUs during {share:.0%} of the timing")
         if reasons := sorted(set().union(*self._known("throttling"))):
             warnings.append(f"the GPU was throttled during timing ({', '.join(reasons)})")
         if others := self._other_processes:

@@ -110,7 +110,10 @@ STAGES = Sample.__struct_fields__[1:]
 
 
 class Timing(Record, frozen=True):
-    """`started` and `finished` are seconds since 1970. Each of the `warnings` makes the figures doubtful."""
+    """`started` and `finished` are seconds since 1970. Each of the `warnings` makes the figures doubtful.
+
+    `is_busy` says that other processes were among the causes, and not only the run's own heat.
+    """
 
     samples: list[Sample]
     machine: Machine
@@ -122,6 +125,7 @@ class Timing(Record, frozen=True):
     finished: float
     peak_memory_mb: float
     setup: Setup
+    is_busy: bool = False
 
 
 RESIZE = Step("resize", "detbench.measure.artifacts.resize", ResizeSettings, Card)

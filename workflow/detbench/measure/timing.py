@@ -22,8 +22,10 @@ from detbench.measure.drift import drift_warning
 from detbench.measure.health import Watch
 from detbench.measure.machine import MACHINE_LOCK, describe_machine
 from detbench.measure.stages import StageClock
-from detbench.measure.steps import Sample, TimeSettings, Timing
+from detbench.measure.steps import Sample, Setup, TimeSettings, Timing
 from detbench.measure.tiling import AnyPipeline, open_pipeline
+
+MOST_TRIES = 3
 
 
 def time_stages(pipeline: AnyPipeline, paths: list[str]) -> NDArray[np.float64]:
@@ -53,28 +55,38 @@ def _peak_memory_mb() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
 
 
+def _time_once(pipeline: AnyPipeline, timed: list[ImageRow], setup: Setup, threads: int, warmup: int) -> Timing:
+    device = setup.hardware.device
+    with Watch(device, threads) as watch:
+        started = time.time()
+        stages = time_stages(pipeline, [row.path for row in timed])
+        finished = time.time()
+    drift = drift_warning(stages)
+    return Timing(
+        samples=[Sample(row.file, *times) for row, times in zip(timed, stages.tolist(), strict=True)],
+        machine=describe_machine(pipeline.format, device),
+        health=watch.health(len(timed)),
+        warnings=watch.warnings() + ([drift] if drift else []),
+        threads=threads,
+        warmup=warmup,
+        started=started,
+        finished=finished,
+        peak_memory_mb=_peak_memory_mb(),
+        setup=setup,
+        is_busy=watch.is_busy,
+    )
+
+
 def run(output: Path, settings: TimeSettings, *, artifact: Path, dataset: Path, images: Path) -> Timing:
-    threads, device = job_threads(), settings.setup.hardware.device
-    sample = listed_images(dataset, images)
+    """The first try that nothing disturbed, or else the one with least other load. Its times never choose it."""
+    threads, sample, tries = job_threads(), listed_images(dataset, images), list[Timing]()
     timed = list(itertools.islice(itertools.cycle(sample), settings.iterations))
     with taking_turns(MACHINE_LOCK, "another run's timing"):
         pipeline = open_pipeline(artifact, settings.setup, threads)
         warm_up = warm_up_paths(pipeline, sample, settings.warmup)
         time_stages(pipeline, warm_up)
-        with Watch(device, threads) as watch:
-            started = time.time()
-            stages = time_stages(pipeline, [row.path for row in timed])
-            finished = time.time()
-    drift = drift_warning(stages)
-    return Timing(
-        samples=[Sample(row.file, *times) for row, times in zip(timed, stages.tolist(), strict=True)],
-        machine=describe_machine(pipeline.format, device),
-        health=watch.health(settings.iterations),
-        warnings=watch.warnings() + ([drift] if drift else []),
-        threads=threads,
-        warmup=len(warm_up),
-        started=started,
-        finished=finished,
-        peak_memory_mb=_peak_memory_mb(),
-        setup=settings.setup,
-    )
+        for _ in range(MOST_TRIES):
+            tries.append(_time_once(pipeline, timed, settings.setup, threads, len(warm_up)))
+            if not tries[-1].warnings:
+                return tries[-1]
+    return min(tries, key=lambda timing: (timing.is_busy, timing.health.other_cpu_load))

@@ -72,7 +72,7 @@ def paths_of(given: Input) -> list[str]:
 
 
 class Jobs:
-    """Jobs of the rules in `again` are planned anew, even where a finished one would serve."""
+    """`again` names rules, or finished jobs, that are planned anew though they would serve."""
 
     def __init__(self, hashes: FileHashes, code: CodeHashes, again: Container[str] = ()) -> None:
         self.hashes, self.code, self.again = hashes, code, again
@@ -129,6 +129,7 @@ class Jobs:
         if hash not in self._chosen:
             is_found_by_hash = not (step.outlives_inputs or step.rule in self.again)
             finished = self._folders.finished(step.rule, hash) if is_found_by_hash else finished_in
+            finished = None if finished in self.again else finished
             self._chosen[hash] = folder = finished or self._folders.new(step.rule, hash, subject)
             self.by_folder[folder] = Job(
                 step.rule,

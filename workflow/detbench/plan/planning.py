@@ -18,11 +18,12 @@ from detbench.plan.heats import Entry, HeatPlanner
 from detbench.plan.image_lists import Shards
 from detbench.plan.jobs import Job, Jobs
 from detbench.plan.renaming import Renaming
-from detbench.plan.requirements import stated_requirements
+from detbench.plan.requirements import check_class_names, stated_requirements
 from detbench.plan.run_folder import HASHES, RunFolder
 from detbench.plan.runs import DatasetRuns
-from detbench.report.manifest import JobOrigin, Manifest
+from detbench.report.manifest import TO_RETIME, JobOrigin, Manifest
 from detbench.step import STEPS
+from detbench.storage.documents import decode_json, read_text
 from detbench.storage.hashes import FileHashes
 
 
@@ -65,6 +66,12 @@ def _recall_splits(folder: RunFolder) -> None:
         adopt_splits(results)
 
 
+def _disturbed_timings() -> list[str]:
+    if not TO_RETIME.exists():
+        return []
+    return decode_json(read_text(TO_RETIME), TO_RETIME, list[str], "a list of jobs")
+
+
 class Planner:
     """Holds the `plan` and `manifest` as far as they can be known, and extends them as more is read."""
 
@@ -80,7 +87,7 @@ class Planner:
         self._launch = replace(launch, data_dir=str(data_dir()))
         hashes = FileHashes(HASHES)
         code = CodeHashes(hashes, hashes.of(WORKFLOW_ROOT / "envs") if launch.conda else None)
-        self._jobs = Jobs(hashes, code, again=["time", "throughput"] if retime else [])
+        self._jobs = Jobs(hashes, code, again=["time", "throughput"] if retime else _disturbed_timings())
         templates = hashes.of(PACKAGE / "report" / "templates")
         self._report_code = [code.of("detbench.report.compare", "detbench.report.page"), templates]
         shards = Shards(config.benchmark.shard_images)
@@ -107,6 +114,9 @@ class Planner:
         """Plan head-to-head jobs that wait for no unfinished timing."""
         self._plan_round(is_estimating=False, has_failed=True)
 
+    def mark_interrupted(self) -> None:
+        self.manifest = replace(self.manifest, interrupted=True)
+
     def _unread(self) -> list[str]:
         jobs = self._jobs
         readers = (folder for folder, job in jobs.by_folder.items() if STEPS[job.rule].reads_user_files)
@@ -122,6 +132,7 @@ class Planner:
     def _plan_round(self, is_estimating: bool, has_failed: bool = False) -> None:
         jobs, config = self._jobs, self._config
         jobs.begin_round(is_estimating)
+        check_class_names(config, [dataset.data for dataset in self._datasets])
         planners = [DatasetRuns(jobs, config, dataset, self._launch.cores) for dataset in self._datasets]
         runs = [run for planner in planners for run in planner.runs()]
         datasets = [planner.describe() for planner in planners]

@@ -11,7 +11,7 @@ from detbench.base.errors import UserError
 from detbench.config.schema import Config
 from detbench.models.steps import CHECKPOINTS
 from detbench.plan.image_lists import IMAGE_LISTS
-from detbench.report.manifest import MANIFEST
+from detbench.report.manifest import MANIFEST, TO_RETIME
 from detbench.report.results import RESULT_FILES, results_folder, scene_table, split_link, split_table
 from detbench.step import STEPS
 from detbench.storage.files import remove_partials
@@ -29,7 +29,11 @@ NAMES_OF_VERSION_1 = (
     *(path.name for path in (PLAN, HASHES, STAMPS, LINKED_CODE, PREVIOUS_RESULTS)),
     *("run.lock", "logs", *STEPS),
 )
-WORK_NAMES = (*NAMES_OF_VERSION_1, "splits", MANIFEST.name, BENCHMARKS.name, IMAGE_LISTS.name, CHECKPOINTS.name)
+WORK_NAMES = (
+    *NAMES_OF_VERSION_1,
+    "splits",
+    *(path.name for path in (MANIFEST, TO_RETIME, BENCHMARKS, IMAGE_LISTS, CHECKPOINTS)),
+)
 
 
 def benchmark_of(folder: str) -> str:

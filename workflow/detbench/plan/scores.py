@@ -102,7 +102,9 @@ class ScorePlanner:
         return self._jobs.add(
             steps.CHOOSE_THRESHOLDS,
             f"{run} on {self._data.name}",
-            steps.ThresholdSettings(classes, goals, protocol.conf_speed, self._max_detections, protocol.seed),
+            steps.ThresholdSettings(
+                classes, goals, protocol.conf_speed, self._max_detections, protocol.seed, protocol.min_precision
+            ),
             {"dataset": self._data.whole, "detections": detections},
             size=self._data.size,
         )

@@ -84,6 +84,7 @@ class About(Struct, frozen=True):
     """`config` is only shown. `started` is when the run began, in seconds since 1970.
 
     `corruption_trials` counts the pairs of a corruption and a severity that each run was to be scored under.
+    `interrupted` is None before format version 3.
     """
 
     protocol: dict[str, Scalar]
@@ -94,6 +95,7 @@ class About(Struct, frozen=True):
     started: float | None = None
     requirements: Requirements = Requirements()
     corruption_trials: int = 0
+    interrupted: bool | None = None
 
     @property
     def stated(self) -> Requirements:

@@ -1,6 +1,7 @@
 """Merges the finished jobs of a manifest into the result tables."""
 
 import argparse
+import json
 import os
 import shutil
 from pathlib import Path
@@ -18,7 +19,7 @@ from detbench.report.gallery import add_gallery
 from detbench.report.heats import add_heats
 from detbench.report.judging.judge import judge
 from detbench.report.label_errors import likely_label_errors
-from detbench.report.manifest import Manifest, PlannedDataset
+from detbench.report.manifest import TO_RETIME, Manifest, PlannedDataset
 from detbench.report.outcomes import Jobs, shortfall
 from detbench.report.pictures import add_pictures
 from detbench.report.relations import relate
@@ -63,10 +64,24 @@ def _publish_scenes(results: Results, planned: PlannedDataset, data: Dataset, ma
             write_scene_table(folder / table, data, scenes)
 
 
+def _list_disturbed_timings(results: Results, manifest: Manifest) -> None:
+    unsure = {key for key, rows in results.verdicts.items() if any(row.doubt == "disturbed" for row in rows)}
+    with replacing(TO_RETIME) as partial:
+        partial.write_text(json.dumps([job for run in manifest.runs if run.key in unsure for job in run.timings]))
+
+
 def _about(manifest: Manifest) -> About:
     stated, trials = manifest.requirements, max((len(run.robustness) for run in manifest.runs), default=0)
     return About(
-        manifest.protocol, manifest.config, manifest.command, stated.p95_ms, {}, manifest.started, stated, trials
+        protocol=manifest.protocol,
+        config=manifest.config,
+        command=manifest.command,
+        budget_ms=stated.p95_ms,
+        datasets={},
+        started=manifest.started,
+        requirements=stated,
+        corruption_trials=trials,
+        interrupted=manifest.interrupted,
     )
 
 
@@ -91,6 +106,7 @@ def compare(manifest: Manifest, folder: Path) -> None:
             add_pictures(results, planned.name, data, _load(planned.edge_cases, jobs), best)
             add_gallery(results, planned.name, scored, best, 1e6 * manifest.pictures_mb / len(datasets))
     _publish_splits(manifest, folder)
+    _list_disturbed_timings(results, manifest)
     results.save(folder)
 
 

@@ -1,7 +1,8 @@
-"""Looks up the difference in mAP between two runs."""
+"""Looks up the difference in mAP between two runs, and the run that others are measured against."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
+from detbench.report.rows import Run
 from detbench.report.run_key import RunKey
 from detbench.scoring.ranking import Difference
 from detbench.scoring.results import PairRow
@@ -25,3 +26,15 @@ class Differences:
     def are_tied(self, a: RunKey, b: RunKey) -> bool:
         pair = PairRow(a.id, b.id, *self.between(a, b))
         return pair.is_tie or pair.diff == 0
+
+    def are_in_doubt(self, a: RunKey, b: RunKey) -> bool:
+        """Whether the interval leaves open which is better, however large the measured difference."""
+        pair = PairRow(a.id, b.id, *self.between(a, b))
+        return (pair.diff_low is not None and not pair.is_clear) or pair.diff == 0
+
+
+def most_accurate(runs: Iterable[Run], allow: Container[str] = ()) -> Run | None:
+    """Of the models. One that has seen the scored images sets no bar, unless that is allowed."""
+    models = (run for run in runs if run.kind == "model" and run.map is not None)
+    sound = (run for run in models if "leak" in allow or not run.warning("leak"))
+    return max(sound, key=lambda run: run.map or 0.0, default=None)

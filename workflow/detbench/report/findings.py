@@ -74,7 +74,7 @@ class Findings:
         self.coverage = [row for row in results.coverage if row.dataset == dataset]
         self._axes = varying([run.key for run in self.runs])
         self.speeds = speeds_by_hardware(self.runs, results.pairwise)
-        self._results, self._tied = results, Differences(results.pairwise).are_tied
+        self._results, self._differences = results, Differences(results.pairwise)
         self.advice, self.hard = advice_on(results, dataset), list(hard_for_every_model(results, dataset))
 
     def name(self, run: Run | Timed) -> str:
@@ -87,7 +87,7 @@ class Findings:
             if any(row.verdict == "fail" and row.requirement in CHECKS for row in rows)
         }
         for speeds in self.speeds.values():
-            yield FrontFinder(speeds, self._axes, self._tied).find(unsound)
+            yield FrontFinder(speeds, self._axes, self._differences.are_in_doubt).find(unsound)
 
     def hidden_by_inference_time(self) -> Iterator[str]:
         for hardware, speeds in self.speeds.items():
@@ -233,8 +233,8 @@ class Findings:
                 f"mAP on {self.facts.images:,} images is {'up to' if len(set(map(points, biases))) > 1 else 'about'} "
                 f"{points(max(biases))} points too high. The intervals allow for that."
             )
-        rivals = (run for run in models if run.key.model != models[0].key.model and self._tied(run.key, models[0].key))
-        if rival := next(rivals, None):
+        rivals = (run for run in models if run.key.model != models[0].key.model)
+        if rival := next((run for run in rivals if self._differences.are_tied(run.key, models[0].key)), None):
             yield f"The top is a tie: {self.name(models[0])} cannot be told apart from {self.name(rival)}."
         if (audit := self.facts.audit) and (found := describe_faults(audit.faults, audit.fault_files)):
             yield f"Label faults: {'; '.join(found)}."

@@ -1,22 +1,21 @@
-"""The two questions of `detbench check`, each with its answer as JSON and as Markdown for a pull request."""
+"""The two questions of `detbench check`, each with the answer that `--json` prints."""
 
-from collections import Counter
+from typing import Literal
 
-from detbench.base.errors import UserError, examples
+from msgspec.structs import replace
+
+from detbench.base.errors import UserError
 from detbench.base.records import Record
-from detbench.report.advice import advice_on, in_a_line
-from detbench.report.judging.bounds import SEVERITY, worst
-from detbench.report.judging.regression import Comparison, Margins, comparisons
-from detbench.report.markdown import verdict_lines
-from detbench.report.markup import bullets, plain, table
+from detbench.report.advice import BUILT_IN, advice_on
+from detbench.report.judging.at_thresholds import PointComparison, Thresholds, point_comparisons
+from detbench.report.judging.bounds import SEVERITY, has_only_statistical_doubt, small_loss, unmeasured, worst
+from detbench.report.judging.operating_point import NO_THRESHOLDS
+from detbench.report.judging.regression import FALSE_ALARMS, Comparison, Margins, comparisons
 from detbench.report.rows import Run, Verdict, VerdictRow
 from detbench.report.store import Results
-from detbench.report.wording import expected_map, millis, points, points_with_interval
 
-MOST_ROWS = 100  # a comment on a pull request holds 65,536 characters
-TITLES = {"class": "AP of ", "class_recall": "AR of ", "subgroup": "mAP where "}
-# Where a candidate does not pass these, its figures cannot show that it is no worse.
-PRECONDITIONS = ("measured", "leak")
+# What `--allow-unsure` and `--strict` ask for.
+Strictness = Literal["allow_unsure", "default", "strict"]
 
 
 class JudgedRun(Record, frozen=True):
@@ -27,23 +26,35 @@ class JudgedRun(Record, frozen=True):
 
 
 class RequirementsGate(Record, frozen=True):
-    """`advice` holds the verdict's sentences for each dataset and hardware entry."""
+    """`passes` decides the exit status. `advice` holds the verdict's sentences for each dataset and hardware entry."""
 
     verdict: Verdict
+    passes: bool
     advice: list[str]
     runs: list[JudgedRun]
 
 
 class RegressionGate(Record, frozen=True):
-    """`checks` are those of the candidate that bear on the answer, and `classes_left_out` had too few labels."""
+    """`checks` are the candidate's requirements, and those built-in checks that bear on the answer.
+
+    `classes_left_out` had too few labels for an interval.
+    """
 
     verdict: Verdict
+    passes: bool
     candidate: str
     against: str
     margins: Margins
     checks: list[VerdictRow]
     comparisons: list[Comparison]
+    operating_points: list[PointComparison]
     classes_left_out: list[str]
+
+
+def _is_admitted(rows: list[VerdictRow], strictness: Strictness) -> bool:
+    if strictness == "allow_unsure":
+        return has_only_statistical_doubt(rows)
+    return all(row.verdict == "pass" for row in rows)
 
 
 def _best_verdict(runs: list[Run]) -> Verdict:
@@ -52,13 +63,15 @@ def _best_verdict(runs: list[Run]) -> Verdict:
     return min(verdicts, key=SEVERITY.__getitem__, default="fail")
 
 
-def requirements_gate(results: Results) -> RequirementsGate:
+def requirements_gate(results: Results, strictness: Strictness = "default") -> RequirementsGate:
     """Every dataset that has models needs a run that meets the requirements, on any hardware."""
     if not (models := [run for run in results.runs if run.verdict]):
         raise UserError("the results hold baselines alone. Add a model to the config, and run it.")
     datasets = dict.fromkeys(run.key.dataset for run in models)
+    admitted = {run.key.dataset for run in models if _is_admitted(results.verdicts[run.key], strictness)}
     return RequirementsGate(
         worst(_best_verdict([run for run in models if run.key.dataset == name]) for name in datasets),
+        admitted == datasets.keys(),
         [advice.verdict for name in datasets for advice in advice_on(results, name)],
         [
             JudgedRun(run.key.id, run.verdict or "fail", bool(run.recommended), results.verdicts[run.key])
@@ -67,98 +80,64 @@ def requirements_gate(results: Results) -> RequirementsGate:
     )
 
 
-def _run_cells(run: Run, rows: list[VerdictRow]) -> list[object]:
-    marked = [
-        f"{row.requirement}: {'waived' if row.waived else row.verdict}"
-        for row in rows
-        if row.verdict != "pass" or row.waived
-    ]
-    verdict = "pass, recommended" if run.recommended else run.verdict
-    return [run.key.label, verdict, points(run.map), expected_map(run), millis(run.total_p95_ms), "; ".join(marked)]
-
-
-def requirements_markdown(gate: RequirementsGate, results: Results) -> str:
-    lines = [f"## Requirements: {gate.verdict}", ""]
-    headers = ["run", "verdict", "mAP on these images", "expect on many more (95%)", "p95 ms", "held back by"]
-    for name in results.about.datasets:
-        if runs := [run for run in results.runs if run.key.dataset == name and run.verdict]:
-            runs.sort(key=lambda run: (not run.recommended, SEVERITY[run.verdict or "fail"]))
-            lines += [f"### {plain(name)}", "", *verdict_lines(results, name)]
-            lines += table(headers, (_run_cells(run, results.verdicts[run.key]) for run in runs[:MOST_ROWS]))
-            lines += [f"`--json` lists {len(runs) - MOST_ROWS} more runs.", ""] * (len(runs) > MOST_ROWS)
-    return "\n".join(lines)
-
-
-def _check_comparable(candidate: Run, against: Run) -> None:
+def _check_comparable(candidate: Run, against: Run, is_interrupted: bool) -> None:
     if candidate.key == against.key:
         raise UserError(f"--candidate and --against are both {candidate.key.id}. Give two runs.")
     if candidate.key.dataset != against.key.dataset:
         raise UserError(f"{candidate.key.id} and {against.key.id} were scored on different datasets. Give two of one.")
-    if against.map is None:
+    if candidate.kind == "baseline":
+        raise UserError(f"{candidate.key.id} is a baseline. Give a model's run as --candidate.")
+    if against.map is None and not is_interrupted:
         raise UserError(f"{against.key.id} has no mAP to compare with: {against.note}")
     if candidate.map is None and candidate.status != "failed":
         raise UserError(f"{candidate.key.id} has no mAP to compare: {candidate.note}")
 
 
-def regression_gate(results: Results, candidate: Run, against: Run, margins: Margins) -> RegressionGate:
-    _check_comparable(candidate, against)
-    own = (row for row in results.verdicts.get(candidate.key, ()) if row.requirement in PRECONDITIONS)
-    checks = [row for row in own if row.verdict != "pass" or row.waived or candidate.warning("unknown_training")]
-    compared = [] if candidate.map is None else comparisons(results, candidate, against, margins)
+def _checks(results: Results, candidate: Run) -> list[VerdictRow]:
+    bearing = {"leak"} if candidate.warning("unknown_training") else set()
+    rows = results.verdicts[candidate.key]
+    return [row for row in rows if row.verdict != "pass" or row.waived or row.requirement not in {*BUILT_IN} - bearing]
+
+
+def regression_gate(
+    results: Results,
+    candidate: Run,
+    against: Run,
+    margin: float | None,
+    latency_margin: float,
+    strictness: Strictness = "default",
+    new_thresholds: bool = False,
+) -> RegressionGate:
+    """`new_thresholds` says that the candidate is deployed with its own thresholds, and not with the other run's."""
+    _check_comparable(candidate, against, bool(results.about.interrupted))
+    margins = Margins(small_loss(against.map or 0.0) if margin is None else margin, latency_margin)
+    checks, compared, points = _checks(results, candidate), list[Comparison](), list[PointComparison]()
+    if candidate.map is not None and against.map is not None:
+        compared = comparisons(results, candidate, against, margins, FALSE_ALARMS / 2)
+        if {candidate.key, against.key} <= results.matches.keys():
+            tried: list[Thresholds] = ["own"] if new_thresholds else ["own", "deployed"]
+            points = list(point_comparisons(results, candidate, against, margins.map, FALSE_ALARMS / 2, tried))
+        elif against.kind == "model":
+            checks.append(unmeasured("thresholds", None, *NO_THRESHOLDS))
+    if strictness == "strict":
+        compared = [
+            replace(item, verdict="unsure") if (item.verdict, item.decided_by) == ("pass", "measured") else item
+            for item in compared
+        ]
+    # Saved predictions have no latency, so none is asked beside them.
+    may_lack_latency = strictness != "strict" and not (candidate.key.format and against.key.format)
+    verdicts = [item.verdict for item in compared if not (item.kind == "latency" and may_lack_latency)]
+    no_worse = worst([*verdicts, *(item.verdict for item in points)])
     classes = {item.name for item in compared if item.kind == "class"}
-    left_out = [
-        row.class_name
-        for row in results.per_class.get(candidate.key, ())
-        if row.boxes and row.class_name not in classes
-    ]
-    verdict = worst([*(row.verdict for row in checks), *(item.verdict for item in compared)])
-    return RegressionGate(verdict, candidate.key.id, against.key.id, margins, checks, compared, left_out)
-
-
-def _title(item: Comparison) -> str:
-    return TITLES.get(item.kind, "") + item.name
-
-
-def _comparison_cells(item: Comparison) -> list[object]:
-    if item.kind != "latency":
-        change = points_with_interval(item.change, item.low, item.high, "+") + ", no interval" * (item.low is None)
-        return [_title(item), points(item.candidate), points(item.against), change, item.verdict]
-    change = "not timed head to head"
-    if item.change and item.low and item.high:
-        change = f"{item.change - 1:+.1%} ({item.low - 1:+.1%} to {item.high - 1:+.1%})"
-    return ["latency, ms", millis(item.candidate), millis(item.against), change, item.verdict]
-
-
-def _answer(gate: RegressionGate) -> str:
-    if worse := [_title(item) for item in gate.comparisons if item.verdict == "fail"]:
-        return f"{gate.candidate} is worse than {gate.against} on {examples(worse, 10)}."
-    if gate.verdict == "fail":
-        return f"{gate.candidate} cannot be shown to be no worse than {gate.against}."
-    if gate.verdict == "pass":
-        return f"{gate.candidate} is no worse than {gate.against}."
-    doubts = Counter(item.verdict for item in gate.comparisons)["unsure"]
-    return (
-        f"{gate.candidate} is nowhere clearly worse than {gate.against}, but a loss beyond the margin is not ruled "
-        f"out in {doubts} of {len(gate.comparisons)} comparisons."
+    labelled = (row.class_name for row in results.per_class.get(candidate.key, ()) if row.boxes)
+    return RegressionGate(
+        verdict=worst([no_worse, *(row.verdict for row in checks)]),
+        passes=no_worse == "pass" and _is_admitted(checks, strictness),
+        candidate=candidate.key.id,
+        against=against.key.id,
+        margins=margins,
+        checks=checks,
+        comparisons=compared,
+        operating_points=points,
+        classes_left_out=[name for name in labelled if name not in classes],
     )
-
-
-def regression_markdown(gate: RegressionGate) -> str:
-    lines = [f"## No worse: {gate.verdict}", "", plain(_answer(gate)), ""]
-    if gate.checks:
-        lines += bullets(map(in_a_line, gate.checks))
-    if not gate.comparisons:
-        return "\n".join(lines)
-    headers = ["", "candidate", "against", "change (interval)", "verdict"]
-    first = [item for item in gate.comparisons if item.kind in ("map", "latency") or item.verdict == "fail"]
-    rest = sorted((item for item in gate.comparisons if item not in first), key=lambda item: item.change or 0.0)
-    lines += table(headers, map(_comparison_cells, first[:MOST_ROWS]))
-    if rest := rest[:MOST_ROWS]:
-        lines += [f"<details><summary>{len(rest)} more comparisons, largest loss first</summary>", ""]
-        lines += [*table(headers, map(_comparison_cells, rest)), "</details>", ""]
-    left_out = examples(gate.classes_left_out)
-    method = (
-        f"The margin is {100 * gate.margins.map:g} in points, and {100 * gate.margins.latency:g}% in latency. "
-        f"The intervals are paired, and so wide that an equally good candidate fails at most 5% of the time."
-    ) + f" Classes with too few labels to compare: {left_out}." * bool(left_out)
-    return "\n".join([*lines, plain(method), ""])

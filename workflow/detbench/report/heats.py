@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from detbench.measure.head_to_head.rounds import paces
 from detbench.measure.head_to_head.steps import HEAD_TO_HEAD, Heat, entrant_id
-from detbench.report.latency import widen_p95
+from detbench.measure.steps import TIME
 from detbench.report.manifest import Manifest
 from detbench.report.outcomes import shortfall
+from detbench.report.p95 import Times, set_p95
 from detbench.report.rows import PaceRow, Run
 from detbench.report.store import Results
 
@@ -22,6 +23,7 @@ class Placed(NamedTuple):
     scale: str
     pace: NDArray[np.float64]
     ms: list[list[float]]
+    is_busy: bool
 
 
 def _on_their_own_scales(heats: list[Heat]) -> Iterator[dict[str, Placed]]:
@@ -30,9 +32,9 @@ def _on_their_own_scales(heats: list[Heat]) -> Iterator[dict[str, Placed]]:
     for heat in heats:
         logs, errors = paces(heat.ms)
         vectors = np.column_stack([logs, np.pad(errors, ((0, 0), (start, width - start - len(logs))))])
-        start += len(logs)
+        start, scale = start + len(logs), f"{heat.entrants[0]}-{heat.started:.0f}"
         yield {
-            id: Placed(f"{heat.entrants[0]}-{heat.started:.0f}", vectors[seat], [turns[seat] for turns in heat.ms])
+            id: Placed(scale, vectors[seat], [turns[seat] for turns in heat.ms], heat.is_busy)
             for seat, id in enumerate(heat.entrants)
         }
 
@@ -67,7 +69,8 @@ def _note_unfinished(folder: str, manifest: Manifest, by_timing: dict[str, Run])
 
 def add_heats(results: Results, manifest: Manifest) -> None:
     timed = {run.key: run for run in results.runs if run.total_ms is not None}
-    by_timing = {run.timings[0]: timed[run.key] for run in manifest.runs if run.key in timed}
+    timings = {run.key: run.timings for run in manifest.runs if run.key in timed}
+    by_timing = {folders[0]: timed[key] for key, folders in timings.items()}
     by_id = {entrant_id(timing): run for timing, run in by_timing.items()} if manifest.heats else {}
     for folders in manifest.heats:
         finished = [HEAD_TO_HEAD.read(folder) for folder in folders if not shortfall(folder, manifest.jobs)]
@@ -75,7 +78,8 @@ def add_heats(results: Results, manifest: Manifest) -> None:
             if run := by_id.get(id):
                 run.head_to_head_ms = math.exp(placed.pace[0])
                 results.head_to_head[run.key] = [PaceRow(placed.scale, len(placed.ms), placed.pace[1:].tolist())]
-                widen_p95(run, np.ravel(placed.ms))
+                own = [Times.of(TIME.read(folder)) for folder in timings[run.key]]
+                set_p95(run, own, [Times(np.ravel(placed.ms), placed.is_busy, placed.is_busy)])
         for id, reason in (item for result in finished for item in result.left_out.items()):
             if (run := by_id.get(id)) and run.head_to_head_ms is None:
                 run.warn("not_measured", f"it was not timed head to head: {reason}")

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -55,6 +56,24 @@ def find_by_run(path: Path, keys: Mapping[str, RunKey]) -> dict[RunKey, OnDisk]:
 
 def _places(column: pa.ChunkedArray, names: Sequence[str]) -> NDArray[np.intp]:
     return pc.index_in(column, pa.array(names, pa.string())).fill_null(-1).to_numpy().astype(np.intp)
+
+
+class MatchRows(NamedTuple):
+    """One class's rows, as in `MatchRow`, with names as numbers, and NaN for a null score."""
+
+    group: NDArray[np.intp]
+    score: NDArray[np.float64]
+    outcome: NDArray[np.intp]
+
+
+def read_matches(rows: OnDisk, class_names: Sequence[str]) -> list[MatchRows]:
+    """Those of each class."""
+    table = _read(rows, ["class", "group", "score", "outcome"])
+    label = _places(table["class"], class_names)
+    group, score, outcome = table["group"].to_numpy(), table["score"].to_numpy(), _places(table["outcome"], OUTCOMES)
+    order = np.argsort(label, kind="stable")
+    each = np.split(order, np.searchsorted(label[order], np.arange(1, len(class_names))))
+    return [MatchRows(group[own], score[own], outcome[own]) for own in each]
 
 
 def read_objects(rows: OnDisk, files: Sequence[str], class_names: Sequence[str]) -> Objects:

@@ -13,6 +13,8 @@ from detbench.report.judging.requirements import Requirements
 from detbench.report.run_key import RunKey
 
 MANIFEST = Path("work", "manifest.json")
+# The timing jobs whose disturbance left a verdict unsure, which the next run takes again.
+TO_RETIME = Path("work", "to_retime.json")
 PICTURES_MB = 10.0
 Scalar = int | float | str | None
 
@@ -112,3 +114,4 @@ class Manifest(Record, frozen=True):
     command: str = ""
     started: float = 0.0
     pictures_mb: float = PICTURES_MB
+    interrupted: bool = False

@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from detbench.report.about import DatasetFacts
 from detbench.report.advice import advice_on, hard_for_every_model
 from detbench.report.load_section import LoadSection, load_section
 from detbench.report.markup import bullets, plain, table
 from detbench.report.rows import Run
 from detbench.report.run_key import AXES, FIRST_FIELDS
-from detbench.report.tables import Tables
+from detbench.report.tables import DescribedTables
 from detbench.report.wording import expected_map, interval, millis, points, production_map
 from detbench.storage.files import replacing
 
@@ -47,7 +46,7 @@ def _under_load(load: LoadSection) -> list[str]:
     return ["### Throughput and cameras", "", *table(load.headers, load.rows), *bullets(load.sentences + load.notes)]
 
 
-def verdict_lines(results: Tables, dataset: str) -> list[str]:
+def verdict_lines(results: DescribedTables, dataset: str) -> list[str]:
     lines = []
     for advice in advice_on(results, dataset):
         place = f"**On {plain(advice.hardware)}:** " if advice.hardware else ""
@@ -55,7 +54,7 @@ def verdict_lines(results: Tables, dataset: str) -> list[str]:
     return lines + [line for sentence in hard_for_every_model(results, dataset) for line in (plain(sentence), "")]
 
 
-def write_markdown(path: Path, results: Tables, datasets: dict[str, DatasetFacts]) -> None:
+def write_markdown(path: Path, results: DescribedTables) -> None:
     runs = results.comparison
     lines = [
         "# Comparison",
@@ -66,7 +65,7 @@ def write_markdown(path: Path, results: Tables, datasets: dict[str, DatasetFacts
     axes = [axis for axis in AXES if axis in FIRST_FIELDS or any(run.key.values([axis]) for run in runs)]
     figures = [name for name in FIGURES if name not in ONLY_IF_MEASURED or any(map(FIGURES[name], runs))]
     headers = ["rank", "model", *axes, *figures]
-    for name, facts in datasets.items():
+    for name, facts in results.about.datasets.items():
         lines += [f"## {plain(name)}", "", f"Dataset {plain(facts.describe(name))}", "", *verdict_lines(results, name)]
         lines += table(headers, [_cells(run, axes, figures) for run in runs if run.key.dataset == name])
         lines += _under_load(load) if (load := load_section(results, name)) else []

@@ -9,7 +9,7 @@ from detbench.base.errors import UserError
 from detbench.data.caps import Caps
 from detbench.report.coco_files import copy_coco_files
 from detbench.report.judging.judge import judge
-from detbench.report.latency import add_missing_p95_intervals
+from detbench.report.migration import migrate
 from detbench.report.page import write_report
 from detbench.report.reading import find_results
 from detbench.report.relations import relate
@@ -39,9 +39,7 @@ def _check_comparable(first: Results, other: Results, names: str) -> None:
                 "Run both on the same one."
             )
         if first.about.datasets[name].caps != other.about.datasets[name].caps:
-            raise UserError(
-                f"{names} scored {name} under different caps. Run both with one `max_detections` and `max_boxes`."
-            )
+            raise UserError(f"{names} differ in `max_detections` or `max_boxes` on {name}. Run both with the same.")
 
 
 def _machines(results: Results, hardware: str) -> list[tuple[str, ...]]:
@@ -102,11 +100,14 @@ def merge(paths: list[Path], directory: Path, command: str) -> Path:
     parts = [Results.load(folder, leave_out=("pairwise",)) for folder in folders]
     for folder, part in zip(folders[1:], parts[1:], strict=True):
         _check_comparable(parts[0], part, f"{folders[0]} and {folder}")
+    for part in parts:
+        migrate(part)
     labels = [folder.parent.name if folder.name == "results" else folder.name for folder in folders]
     if len(set(labels)) < len(labels):
         labels = [str(number + 1) for number in range(len(labels))]
     configs: dict[str, object] = {label: part.about.config for label, part in zip(labels, parts, strict=True)}
-    merged = Results(replace(parts[0].about, command=command, config=configs, started=None))
+    interrupted = any(part.about.interrupted for part in parts)
+    merged = Results(replace(parts[0].about, command=command, config=configs, started=None, interrupted=interrupted))
     coco_files: dict[str, Path] = {}
     for folder, part, names, label in zip(folders, parts, _hardware_names(parts, labels), labels, strict=True):
         _add_part(merged, part, keys := _new_keys(merged, part, names, label))
@@ -115,7 +116,6 @@ def merge(paths: list[Path], directory: Path, command: str) -> Path:
             name: folder / name for name in map(labels_file, part.about.datasets) if (folder / name).exists()
         }
     relate(merged)
-    add_missing_p95_intervals(merged)
     judge(merged, merged.about)
     copy_coco_files(target, coco_files)
     merged.save(target)

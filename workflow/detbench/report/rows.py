@@ -11,6 +11,8 @@ from detbench.scoring.results import Box, Outcome, PairRow, RunWarning
 
 Status = Literal["ok", "skipped", "failed"]
 Verdict = Literal["pass", "unsure", "fail"]
+# Of a figure whose interval does not decide, the first three say how it measured beside its limit.
+Doubt = Literal["met", "near_miss", "far_short", "disturbed", "not_measured"]
 
 
 class Run(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -28,7 +30,7 @@ class Run(Struct, forbid_unknown_fields=True, kw_only=True):
     images: int | None = None
     """the size that the model took, and the images scored"""
     rank: int | None = None
-    """ties share a rank"""
+    """ties share a rank: runs within a point of each other, and not clearly apart"""
     map: float | None = None
     map50: float | None = None
     map75: float | None = None
@@ -115,7 +117,7 @@ class Run(Struct, forbid_unknown_fields=True, kw_only=True):
     """its total time in turns with the other runs of its hardware entry; compare runs by this"""
     total_p95_ms_low: float | None = None
     total_p95_ms_high: float | None = None
-    """the 95% interval of the p95"""
+    """the 95% interval of `judged_p95_ms`, from all its timings and turns"""
     verdict: Verdict | None = None
     """`pass`, `unsure` or `fail`: the worst of its [verdicts](verdicts.md); null for a baseline"""
     recommended: bool | None = None
@@ -129,6 +131,14 @@ class Run(Struct, forbid_unknown_fields=True, kw_only=True):
     production_map_low: float | None = None
     production_map_high: float | None = None
     """as `map` and `map_corrected`, [weighted to production's mix](production.md); null where that is not covered"""
+    shipped_false_positives: float | None = None
+    shipped_false_positives_low: float | None = None
+    shipped_false_positives_high: float | None = None
+    """for each image, at the [thresholds that `ship` writes](verdicts.md#thresholds-by-class), with a 95% interval"""
+    judged_p95_ms: float | None = None
+    """`total_p95_ms` or, where other load slowed its timing, the p95 of its other timings and turns"""
+    timing_disturbed: bool | None = None
+    """whether any of its timings or turns was [disturbed](methodology.md#disturbed-timings)"""
 
     def warning(self, kind: str) -> str | None:
         """The text of its first warning of that kind."""
@@ -159,6 +169,8 @@ class VerdictRow(Record, frozen=True):
     """what would settle an `unsure`"""
     waived: bool = False
     """it passes only because of `allow`"""
+    doubt: Doubt | None = None
+    """[why it is `unsure`](verdicts.md#unsure)"""
 
 
 class RunPairRow(PairRow, frozen=True, gc=False):

@@ -21,8 +21,9 @@ from detbench.report.rows import RobustnessRow, Run
 from detbench.report.store import Results
 from detbench.report.tables import OnDisk
 from detbench.report.wording import points
+from detbench.scoring.class_matches import MATCHES
 from detbench.scoring.objects import LOW_SCORE_OBJECTS, OBJECTS
-from detbench.scoring.results import ResamplesRow, Score
+from detbench.scoring.results import ResamplesRow, Score, Thresholds
 from detbench.scoring.steps import CHOOSE_THRESHOLDS, SCORE, SCORE_CORRUPTION, SCORE_EDGE_CASES, SCORE_PRODUCTION
 from detbench.scoring.uncertainty import half_width
 
@@ -65,6 +66,13 @@ def _set_provenance(run: Run, provenance: Provenance) -> None:
         run.warn("note", text)
 
 
+def _set_thresholds(results: Results, run: Run, thresholds: Thresholds) -> None:
+    results.thresholds[run.key] = thresholds.classes
+    run.shipped_false_positives, run.shipped_false_positives_low, run.shipped_false_positives_high = (
+        thresholds.false_positives_per_image
+    )
+
+
 def _add_score(results: Results, run: Run, score: Score) -> None:
     figures, interval = score.figures, score.interval
     run.map, run.map50, run.map75, run.mar = figures.map, figures.map50, figures.map75, figures.mar
@@ -83,7 +91,7 @@ def _add_score(results: Results, run: Run, score: Score) -> None:
     results.errors[run.key] = score.errors
     results.confusion[run.key] = score.confusion
     results.worst_images[run.key] = score.worst_images
-    results.thresholds[run.key] = score.thresholds
+    _set_thresholds(results, run, score.thresholds)
     results.part_resamples[run.key] = score.part_resamples
     if score.resamples:
         results.resamples[run.key] = [score.resamples]
@@ -164,6 +172,8 @@ def add_run(results: Results, planned: PlannedRun, jobs: Jobs) -> None:
     _add_score(results, run, score)
     results.objects[key] = OnDisk(Path(planned.score, OBJECTS))
     results.low_score_objects[key] = OnDisk(Path(planned.score, LOW_SCORE_OBJECTS))
+    if run.kind == "model":
+        results.matches[key] = OnDisk(Path(planned.score, MATCHES))
     check_claims(run, claims, provenance)
     _set_provenance(run, provenance)
     if planned.timings and _is_finished(run, planned.timings, jobs):
@@ -174,8 +184,7 @@ def add_run(results: Results, planned: PlannedRun, jobs: Jobs) -> None:
     if planned.fp32_score and _has_extra(run, planned.fp32_score, "the loss against fp32", jobs):
         _set_fp32_difference(run, score, SCORE.read(planned.fp32_score))
     if planned.thresholds and _has_extra(run, planned.thresholds, "what its thresholds give", jobs):
-        chosen = {row.class_name: row for row in CHOOSE_THRESHOLDS.read(planned.thresholds).classes}
-        results.thresholds[key] = [chosen.get(row.class_name, row) for row in score.thresholds]
+        _set_thresholds(results, run, CHOOSE_THRESHOLDS.read(planned.thresholds))
     is_compared = dataset.production and not dataset.production.failure
     if is_compared and planned.production and _has_extra(run, planned.production, "its mAP on production's mix", jobs):
         weighted = SCORE_PRODUCTION.read(planned.production)

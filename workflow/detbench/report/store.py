@@ -7,25 +7,22 @@ from pathlib import Path
 import msgspec
 import pyarrow as pa
 
-from detbench.report.about import About
 from detbench.report.arrow_rows import from_arrow, runs_from_arrow, to_arrow, to_arrow_by_run
 from detbench.report.judging.judge import judge
 from detbench.report.large_tables import find_by_run, write_by_run
-from detbench.report.latency import add_missing_p95_intervals
 from detbench.report.markdown import write_markdown
+from detbench.report.migration import is_from_before_version_3, migrate
 from detbench.report.reading import damaged, read_about, read_stored
 from detbench.report.results import TABLE_FILES, results_folder
 from detbench.report.rows import Run
 from detbench.report.run_key import RunKey
-from detbench.report.tables import TABLES, Table, Tables
+from detbench.report.tables import TABLES, DescribedTables, Table
 from detbench.storage.spreadsheets import write_csv
 from detbench.storage.tables import write_table
 
 
 @dataclass
-class Results(Tables):
-    about: About
-
+class Results(DescribedTables):
     @property
     def runs(self) -> list[Run]:
         return self.comparison
@@ -52,7 +49,7 @@ class Results(Tables):
                 write_table(folder / f"{name}.parquet", table, about)
             flat = table.drop_columns("warnings")
             write_csv(folder / "comparison.csv", flat.column_names, (row.values() for row in flat.to_pylist()))
-            write_markdown(folder / "comparison.md", self, self.about.datasets)
+            write_markdown(folder / "comparison.md", self)
 
     @classmethod
     def load(cls, folder: Path, leave_out: Collection[str] = ()) -> "Results":
@@ -86,10 +83,10 @@ def _by_run(table: Table, stored: pa.Table, keys: Mapping[str, RunKey]) -> dict[
 
 
 def load_judged(folder: Path, leave_out: Collection[str] = ()) -> Results:
-    """Results of format version 1 hold no verdicts, but all that one needs."""
-    results = Results.load(folder, leave_out)
-    if any(run.recommended is None for run in results.runs):
-        results = Results.load(folder)
-        add_missing_p95_intervals(results)
-        judge(results, results.about)
+    """Older results are judged again, so that no verdict stands that today's rules would not give."""
+    if not is_from_before_version_3(read_about(folder)):
+        return Results.load(folder, leave_out)
+    results = Results.load(folder)
+    migrate(results)
+    judge(results, results.about)
     return results

@@ -12,6 +12,7 @@ from typing import Annotated, Generic, NamedTuple, TypeVar, get_args, get_origin
 from msgspec import Struct
 
 from detbench.measure.load.steps import CameraRow, ThroughputRow
+from detbench.report.about import About
 from detbench.report.rows import (
     CoverageRow,
     GalleryRow,
@@ -36,6 +37,7 @@ from detbench.scoring.results import (
     ErrorRow,
     FoldRow,
     LowScoreRow,
+    MatchRow,
     MistakesRow,
     ObjectRow,
     PartResamplesRow,
@@ -89,6 +91,12 @@ class Tables:
     gallery: list[GalleryRow] = field(default_factory=list)
     objects: dict[RunKey, OnDisk[ObjectRow]] = field(default_factory=dict)
     low_score_objects: Annotated[dict[RunKey, OnDisk[LowScoreRow]], ID_ONLY] = field(default_factory=dict)
+    matches: Annotated[dict[RunKey, OnDisk[MatchRow]], ID_ONLY] = field(default_factory=dict)
+
+
+@dataclass
+class DescribedTables(Tables):
+    about: About
 
 
 class Table(NamedTuple):

@@ -39,6 +39,17 @@ def share_with_interval(value: float | None, low: float | None, high: float | No
     return _with_interval(*("" if share is None else f"{share:.0%}" for share in (value, low, high)))
 
 
+def bias_with_interval(value: float | None, low: float | None, high: float | None) -> str:
+    return _with_interval(*("" if share is None else f"{share:+.0%}" for share in (value, low, high)))
+
+
+def rate_with_interval(value: float | None, low: float | None = None, high: float | None = None) -> str:
+    """Of a count for each image."""
+    return _with_interval(
+        *("" if rate is None else f"{rate:.{3 if 0 < rate < 0.1 else 2}f}" for rate in (value, low, high))
+    )
+
+
 def times_as_long(ratio: tuple[float, float, float]) -> str:
     value, low, high = ratio
     return f"{value:.2f} times as long" + f", 95% interval {low:.2f} to {high:.2f}" * (low < high)

@@ -1,112 +1,123 @@
 """A threshold for each class, and what it gives on images that had no part in choosing it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from detbench.scoring.goals import Goal
-from detbench.scoring.matching import Matches
-from detbench.scoring.rates import Rate, rate_of
-from detbench.scoring.results import ThresholdRow
+from detbench.scoring.class_matches import ClassMatches, Sample
+from detbench.scoring.goals import Goal, most_false_positives
+from detbench.scoring.rates import count_bias, per_image, rate_of
+from detbench.scoring.results import Rate, ThresholdRow, Thresholds
 
 FOLDS = 5
-# A goal that is only just met where it is chosen is missed on half of all new samples.
-SAFE_MARGIN = 4.0
+# A goal that is only just met where it is chosen is missed on half of all new samples. So it is exceeded by this many
+# standard errors, but by no more than this share of what can be had at all: the last hits cost the most.
+SAFE_MARGIN, MOST_OF_THE_ROOM = 4.0, 0.5
 FEWEST_BOXES = 10
 
 
-class _Ranked(NamedTuple):
-    """One class's hits and false positives at IoU 0.5, surest first. `box_group` has the group of each label."""
-
-    score: NDArray[np.float64]
-    is_hit: NDArray[np.bool_]
-    group: NDArray[np.intp]
-    box_group: NDArray[np.intp]
-
-    def in_groups(self, chosen: NDArray[np.bool_]) -> "_Ranked":
-        kept = chosen[self.group]
-        return _Ranked(self.score[kept], self.is_hit[kept], self.group[kept], self.box_group[chosen[self.box_group]])
-
-
-@dataclass(frozen=True)
-class Sample:
-    """The matches on some images, and each image's group."""
-
-    matches: Matches
-    groups: NDArray[np.intp]
-
-    def ranked(self, label: int) -> _Ranked:
-        matches = self.matches
-        start, end = np.searchsorted(matches.label, (label, label + 1))
-        rows = start + np.flatnonzero(matches.ignored[start:end] & 1 == 0)
-        boxes = self.groups[matches.truth_image[matches.truth_label == label]]
-        return _Ranked(matches.score[rows], matches.hit[rows] & 1 > 0, self.groups[matches.image[rows]], boxes)
-
-
-def _margin(hits: NDArray[np.intp], total: NDArray[np.intp] | int, least: float | None) -> NDArray[np.float64]:
-    """By how many standard errors the rate clears `least`, up to `SAFE_MARGIN`."""
+def _safety(hits: NDArray[np.intp], total: NDArray[np.intp] | int, least: float | None) -> NDArray[np.float64]:
+    """How much of the wanted margin over `least` each rate has: 1 for all of it, and under 0 for a miss."""
     if not least:
-        return np.full(len(hits), SAFE_MARGIN)
-    return np.minimum(SAFE_MARGIN, (hits / total - least) / np.sqrt(max(least * (1 - least), 1e-6) / total))
+        return np.ones(len(hits))
+    excess, wanted = hits / total - least, SAFE_MARGIN * np.sqrt(max(least * (1 - least), 1e-6) / total)
+    if excess.max() > 0:
+        wanted = np.minimum(wanted, MOST_OF_THE_ROOM * excess.max())
+    return np.minimum(1, excess / wanted)
 
 
-def _choose(ranked: _Ranked, goal: Goal, fallback: float) -> float:
-    """The score that meets the goal most safely and, of several, has the best F1."""
-    hits, boxes = np.cumsum(ranked.is_hit, dtype=np.intp), len(ranked.box_group)
-    cuts = np.flatnonzero((np.diff(ranked.score, append=-np.inf) < 0) & (hits > 0))  # tied scores cannot be parted
-    if not len(cuts) or (boxes < FEWEST_BOXES and goal == Goal()):
+def _count_safety(hits: NDArray[np.intp], found: NDArray[np.intp], labels: int, most: float | None) -> NDArray:
+    """Likewise. Each miss and false positive adds to the count's variance."""
+    if most is None:
+        return np.ones(len(hits))
+    error = np.sqrt(1 + found + labels - 2 * hits) / labels
+    return np.minimum(1, (most - np.abs(found / labels - 1)) / np.minimum(SAFE_MARGIN * error, most))
+
+
+def _choose(own: ClassMatches, images: int, goal: Goal, fallback: float) -> float:
+    """The score that meets the goal safely and, of several, has the best F1. It floods only if the goal needs that."""
+    hits, labels = np.cumsum(own.is_hit, dtype=np.intp), len(own.label_image)
+    cuts = np.flatnonzero((np.diff(own.score, append=-np.inf) < 0) & (hits > 0))  # tied scores cannot be parted
+    if not len(cuts):
         return fallback
     hits, found = hits[cuts], cuts + 1
-    margin = np.minimum(_margin(hits, found, goal.precision), _margin(hits, boxes, goal.recall))
-    best = cuts[np.argmax(np.where(margin == margin.max(), hits / (found + boxes), -1))]
+    safety = np.minimum(_safety(hits, found, goal.precision), _safety(hits, labels, goal.recall))
+    safety = np.minimum(safety, _count_safety(hits, found, labels, goal.count_bias))
+    usable, meets = found - hits <= most_false_positives(labels, images), safety >= 0
+    if goal.recall and meets.any() and not meets[usable].any():
+        usable = meets
+    if not usable.any():
+        return fallback
+    safest = usable & (safety == safety[usable].max())
+    best = cuts[np.argmax(np.where(safest, hits / (found + labels), -1))]
     # Midway to the next score, as new images' scores lie on both sides of the last one that was kept.
-    below = ranked.score[best + 1] if best + 1 < len(ranked.score) else min(ranked.score[best], fallback)
-    return float(max((ranked.score[best] + below) / 2, np.nextafter(below, ranked.score[best])))
+    below = own.score[best + 1] if best + 1 < len(own.score) else min(own.score[best], fallback)
+    return float(max((own.score[best] + below) / 2, np.nextafter(below, own.score[best])))
 
 
-def _rates(ranked: _Ranked, threshold: NDArray[np.float64] | float) -> tuple[Rate, Rate]:
-    kept = ranked.score >= threshold
-    hits = ranked.group[kept & ranked.is_hit]
-    return rate_of(hits, ranked.group[kept]), rate_of(hits, ranked.box_group)
+class _Chosen(NamedTuple):
+    """`counted_at` has the threshold for each scored image. Unless it `is_held_out`, they also chose it."""
+
+    threshold: float
+    counted_at: NDArray[np.float64]
+    is_held_out: bool = True
 
 
-def _cross_fitted(ranked: _Ranked, goal: Goal, fallback: float, fold_of_group: NDArray[np.intp]) -> tuple[Rate, Rate]:
-    by_fold = [_choose(ranked.in_groups(fold_of_group != fold), goal, fallback) for fold in range(FOLDS)]
-    return _rates(ranked, np.array(by_fold)[fold_of_group[ranked.group]])
+def _threshold(
+    label: int, goal: Goal, scored: Sample, val: Sample | None, folds: NDArray[np.intp], fallback: float
+) -> _Chosen:
+    own, images = (val or scored).of_class(label), len((val or scored).groups)
+    if len(own.label_image) < FEWEST_BOXES and goal == Goal():
+        return _Chosen(fallback, np.full(len(folds), fallback))
+    threshold = _choose(own, images, goal, fallback)
+    if val or not np.ptp(folds):
+        return _Chosen(threshold, np.full(len(folds), threshold), is_held_out=bool(val))
+    others = (folds != fold for fold in range(FOLDS))
+    by_fold = [_choose(own.on_images(chosen), int(chosen.sum()), goal, fallback) for chosen in others]
+    return _Chosen(threshold, np.array(by_fold)[folds])
+
+
+def _with_interval(name: str, rate: Rate) -> dict[str, float | None]:
+    return {name: rate.value, f"{name}_low": rate.low, f"{name}_high": rate.high}
 
 
 def class_thresholds(
-    scored: Sample, val: Sample | None, names: list[str], goals: Mapping[int, Goal], fallback: float, seed: int
-) -> list[ThresholdRow]:
-    """A row for each label in `goals`. A class with too little to choose from gets `fallback`."""
-    fold_of_group = np.random.default_rng(seed).permutation(int(scored.groups.max()) + 1) % FOLDS
-    rows = []
-    for label, goal in goals.items():
-        own = scored.ranked(label)
-        threshold = _choose(val.ranked(label) if val else own, goal, fallback)
-        if val:
-            precision, recall = _rates(own, threshold)
-        elif len(fold_of_group) > 1:
-            precision, recall = _cross_fitted(own, goal, fallback, fold_of_group)
-        else:
-            precision = recall = Rate()
+    scored: Sample, val: Sample | None, goals: dict[str, Goal], fallback: float, seed: int
+) -> Thresholds:
+    """`goals` has every class, in order. One with too little to choose from gets `fallback`."""
+    groups, rows = scored.groups, []
+    folds = (np.random.default_rng(seed).permutation(int(groups.max()) + 1) % FOLDS)[groups]
+    all_wrong = np.zeros(len(groups), np.intp)
+    for label, (name, goal) in enumerate(goals.items()):
+        own, chosen = scored.of_class(label), _threshold(label, goal, scored, val, folds, fallback)
+        kept = own.score >= chosen.counted_at[own.image]
+        counted, wrong, labelled = (
+            np.bincount(images, minlength=len(groups))
+            for images in (own.image[kept], own.image[kept & ~own.is_hit], own.label_image)
+        )
+        hits = groups[own.image[kept & own.is_hit]]
+        rates = {
+            "precision": rate_of(hits, groups[own.image[kept]]),
+            "recall": rate_of(hits, groups[own.label_image]),
+            "count_bias": count_bias(counted, labelled, groups),
+            "count_mae": per_image(np.abs(counted - labelled), groups),
+        }
+        # A flood shows even on the images that chose the threshold.
+        rates = (rates if chosen.is_held_out else dict.fromkeys(rates, Rate())) | {
+            "false_positives_per_image": per_image(wrong, groups)
+        }
+        all_wrong += wrong
         rows.append(
             ThresholdRow(
-                names[label],
-                threshold,
-                *precision,
-                *recall,
-                boxes=len(own.box_group),
+                class_name=name,
+                threshold=chosen.threshold,
+                boxes=len(own.label_image),
                 chosen_on="val" if val else "cross_fit",
                 min_precision=goal.precision,
                 min_recall=goal.recall,
+                max_count_bias=goal.count_bias,
+                **{column: value for key, rate in rates.items() for column, value in _with_interval(key, rate).items()},
             )
         )
-    return rows
-
-
-def recall_at_any_score(sample: Sample) -> list[Rate]:
-    return [rate_of(own.group[own.is_hit], own.box_group) for own in map(sample.ranked, range(sample.matches.classes))]
+    return Thresholds(rows, per_image(all_wrong, groups))

@@ -7,8 +7,8 @@ from detbench.data.boxes import DetectionRows
 from detbench.data.dataset import Dataset
 from detbench.data.detection_table import read_detections
 from detbench.measure.steps import PREDICT
+from detbench.scoring.class_matches import Sample
 from detbench.scoring.class_matching import Loaded, in_classes
-from detbench.scoring.class_thresholds import Sample
 from detbench.scoring.matching import Matcher, Matches
 
 

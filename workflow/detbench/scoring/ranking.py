@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from detbench.scoring.results import PairRow
+from detbench.scoring.results import SMALL_DIFFERENCE, PairRow
 
 
 class Difference(NamedTuple):
@@ -22,16 +22,17 @@ class Ranking:
         self._differences = np.subtract.outer(scores, scores)
         self._margins = margins
         self._clear = np.abs(self._differences) > (0 if margins is None else margins)
+        self._apart = self._clear | (np.abs(self._differences) > SMALL_DIFFERENCE)
 
     def clearly_above(self, a: int, b: int) -> bool:
         return bool(self._clear[a, b] and self._differences[a, b] > 0)
 
     def rank(self, run: int) -> int:
-        """1, plus the number of runs that are clearly better."""
-        return 1 + int((self._clear[run] & (self._differences[run] < 0)).sum())
+        """1, plus the number of runs that score higher and do not tie with it."""
+        return 1 + int((self._apart[run] & (self._differences[run] < 0)).sum())
 
     def ties(self, run: int) -> list[int]:
-        return [other for other in np.flatnonzero(~self._clear[run]).tolist() if other != run]
+        return [other for other in np.flatnonzero(~self._apart[run]).tolist() if other != run]
 
     def difference(self, a: int, b: int) -> Difference:
         value = float(self._differences[a, b])

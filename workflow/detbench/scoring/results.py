@@ -3,14 +3,16 @@
 A class whose docstring begins "One row for each" is a result table's row: report/tables.py says how to write one.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import field
 
 from detbench.base.records import Record
+from detbench.scoring.goals import Goal
 
 Float32 = Annotated[float, "float32"]
 NEAR_ZERO = 0.02
+SMALL_DIFFERENCE = 0.01
 SIZE_ATTRIBUTE = "object size"
 LOWEST_LISTED_SCORE = 0.05
 Outcome = Literal["hit", "missed", "false_positive", "ignored"]
@@ -18,6 +20,14 @@ Outcome = Literal["hit", "missed", "false_positive", "ignored"]
 
 def is_near_zero(mean_ap: float | None) -> bool:
     return mean_ap is not None and mean_ap < NEAR_ZERO
+
+
+class Rate(NamedTuple):
+    """With its 95% interval."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
 
 
 class CocoFigures(Record, frozen=True):
@@ -137,7 +147,42 @@ class ThresholdRow(Record, frozen=True):
     """`val`, or [`cross_fit`](verdicts.md#thresholds-by-class)"""
     min_precision: float | None
     min_recall: float | None
+    max_count_bias: float | None = None
     """the requirements that it was chosen for"""
+    count_bias: float | None = None
+    count_bias_low: float | None = None
+    count_bias_high: float | None = None
+    """detections over labels, less 1"""
+    count_mae: float | None = None
+    count_mae_low: float | None = None
+    count_mae_high: float | None = None
+    """the mean absolute error of an image's count"""
+    false_positives_per_image: float | None = None
+    false_positives_per_image_low: float | None = None
+    false_positives_per_image_high: float | None = None
+
+    @property
+    def goal(self) -> Goal:
+        return Goal(self.min_precision, self.min_recall, self.max_count_bias)
+
+
+class Thresholds(Record, frozen=True):
+    """`false_positives_per_image` is of all the classes together."""
+
+    classes: list[ThresholdRow]
+    false_positives_per_image: Rate = Rate()
+
+
+class MatchRow(Record, frozen=True):
+    """One row for each run of a model, and each detection at any score or label that none hit."""
+
+    class_name: str = field(name="class")
+
+    group: int
+    """the scored groups, numbered in the order of their names"""
+    score: float | None
+    outcome: Outcome
+    """as in `objects`. `check` counts these at any threshold"""
 
 
 class SubgroupRow(Record, frozen=True):
@@ -187,8 +232,13 @@ class PairRow(Record, frozen=True, gc=False):
     """mAP of a - b, with its interval"""
 
     @property
+    def is_clear(self) -> bool:
+        return self.diff_low is not None and self.diff_high is not None and not self.diff_low <= 0 <= self.diff_high
+
+    @property
     def is_tie(self) -> bool:
-        return self.diff_low is not None and self.diff_high is not None and self.diff_low <= 0 <= self.diff_high
+        """A wide interval makes no tie of a large difference."""
+        return self.diff_low is not None and not self.is_clear and abs(self.diff) <= SMALL_DIFFERENCE
 
 
 class ErrorRow(Record, frozen=True):
@@ -270,13 +320,9 @@ class Score(Record, frozen=True):
     errors: list[ErrorRow]
     confusion: list[ConfusionRow]
     worst_images: list[MistakesRow]
-    thresholds: list[ThresholdRow]
+    thresholds: Thresholds
     part_resamples: list[PartResamplesRow]
     folds: list[FoldRow] = []
-
-
-class Thresholds(Record, frozen=True):
-    classes: list[ThresholdRow]
 
 
 class CorruptionScore(Record, frozen=True):

@@ -14,8 +14,9 @@ from detbench.data.detection_table import read_detections
 from detbench.data.splitting.split_memory import Exports, recall
 from detbench.jobs.receipts import depend_on
 from detbench.scoring.checks import cap_warning, missing_classes_warning, small_sample_warning
+from detbench.scoring.class_matches import Sample
 from detbench.scoring.class_matching import Loaded, in_classes
-from detbench.scoring.class_thresholds import Sample, class_thresholds, recall_at_any_score
+from detbench.scoring.class_thresholds import class_thresholds
 from detbench.scoring.coco_form import with_pycocotools_map
 from detbench.scoring.confusion import confusion_cells
 from detbench.scoring.diagnosis.causes import Evidence, diagnose
@@ -29,7 +30,16 @@ from detbench.scoring.metrics import average_recall, coco_figures, mean_ap, mean
 from detbench.scoring.objects import judged_objects, save_objects
 from detbench.scoring.operating_point import at_threshold, choose_threshold, per_class_rates, worst_images
 from detbench.scoring.part_resamples import of_classes
-from detbench.scoring.results import ClassRow, FoldRow, PartResamplesRow, RunWarning, Score, SubgroupRow, is_near_zero
+from detbench.scoring.results import (
+    ClassRow,
+    FoldRow,
+    PartResamplesRow,
+    RunWarning,
+    Score,
+    SubgroupRow,
+    Thresholds,
+    is_near_zero,
+)
 from detbench.scoring.steps import REFEEDING, Resamples, ScoreSettings
 from detbench.scoring.subgroups import Subgroups, worst_subgroup
 from detbench.scoring.uncertainty import FEWEST_GROUPS
@@ -59,7 +69,7 @@ def _subgroups(
 
 def _class_rows(sample: Sample, names: list[str], conf: float) -> list[ClassRow]:
     matches = sample.matches
-    figures = precision_curves(matches), per_class_rates(matches, conf), recall_at_any_score(sample)
+    figures = precision_curves(matches), per_class_rates(matches, conf), sample.recall_at_any_score()
     ar = average_recall(matches).tolist()
     return [
         ClassRow(
@@ -163,7 +173,11 @@ def run(
             warnings[leak[0]] = leak[1]
     scored = Sample(matches, data.group_numbers)
     val = match_val(whole, detections, settings.classes, settings.max_detections)
-    goals = dict.fromkeys(range(classes) if settings.made_by != "baseline" else (), Goal(settings.min_precision))
+    thresholds = Thresholds([])
+    if settings.made_by != "baseline":
+        scored.save(output, data.class_names)
+        goals = dict.fromkeys(data.class_names, Goal(settings.min_precision))
+        thresholds = class_thresholds(scored, val, goals, conf, resamples.seed)
     operating_point = None
     if val:
         threshold = choose_threshold(val.matches, settings.min_precision)
@@ -185,7 +199,7 @@ def run(
         errors=error_types(data.truth, confident, classes),
         confusion=confusion_cells(data.truth, confident, data.class_names, data.ignored),
         worst_images=worst_images(matches, conf, data.files),
-        thresholds=class_thresholds(scored, val, data.class_names, goals, conf, resamples.seed),
+        thresholds=thresholds,
         part_resamples=part_resamples,
         folds=_fold_rows(data, matches),
     )

@@ -65,6 +65,7 @@ class ThresholdSettings(Record, frozen=True):
     conf_speed: float
     max_detections: int
     seed: int
+    min_precision: float | None = None
 
 
 class CorruptionSettings(Record, frozen=True):

@@ -8,7 +8,15 @@ from detbench.report.judging.parts import Part, in_subgroups, on_classes, under_
 from detbench.report.markup import bullets, plain, table
 from detbench.report.rows import Run
 from detbench.report.store import Results
-from detbench.report.wording import map_in_words, millis, millis_with_interval, points, share_with_interval
+from detbench.report.wording import (
+    bias_with_interval,
+    map_in_words,
+    millis,
+    millis_with_interval,
+    points,
+    rate_with_interval,
+    share_with_interval,
+)
 from detbench.shipping.recipe import ShippedRecipe
 from detbench.shipping.script import SCRIPT
 
@@ -31,8 +39,8 @@ def _weakest(parts: Iterable[Part]) -> list[str]:
 
 def _figures(run: Run) -> list[str]:
     lines = [f"mAP@50-95: {map_in_words(run)}.", f"mAP@50: {points(run.map50)} on these images."]
-    if run.total_p95_ms is not None:
-        p95 = millis_with_interval(run.total_p95_ms, run.total_p95_ms_low, run.total_p95_ms_high)
+    if run.judged_p95_ms is not None:
+        p95 = millis_with_interval(run.judged_p95_ms, run.total_p95_ms_low, run.total_p95_ms_high)
         lines.append(f"From file to boxes in the benchmark, at batch 1: mean {millis(run.total_ms)} ms, p95 {p95}.")
     return lines + [f"Cameras held: {run.streams}."] * (run.streams is not None)
 
@@ -44,6 +52,9 @@ def _thresholds(run: Run, results: Results, recipe: ShippedRecipe) -> list[str]:
             f"{row.threshold:.3g}" if row.class_name in recipe.thresholds else "not a class of the model",
             share_with_interval(row.precision, row.precision_low, row.precision_high),
             share_with_interval(row.recall, row.recall_low, row.recall_high),
+            rate_with_interval(row.false_positives_per_image),
+            bias_with_interval(row.count_bias, row.count_bias_low, row.count_bias_high),
+            rate_with_interval(row.count_mae, row.count_mae_low, row.count_mae_high),
             row.boxes,
         ]
         for row in results.thresholds[run.key]
@@ -51,9 +62,21 @@ def _thresholds(run: Run, results: Results, recipe: ShippedRecipe) -> list[str]:
     is_on_val = results.thresholds[run.key][0].chosen_on == "val"
     method = "were chosen on `val`" if is_on_val else "are judged by cross-fitting over groups"
     return [
-        f"Thresholds {method}. Precision and recall are those on the scored images, at IoU 0.5.",
+        f"Thresholds {method}. The figures are those on the scored images, at IoU 0.5.",
         "",
-        *table(["class", "threshold", "precision", "recall", "labels"], rows),
+        *table(
+            [
+                "class",
+                "threshold",
+                "precision",
+                "recall",
+                "false positives an image",
+                "count bias",
+                "count error an image",
+                "labels",
+            ],
+            rows,
+        ),
     ]
 
 

@@ -42,7 +42,7 @@ def _recommended(results: Results) -> Run:
         ids = examples([run.key.id for run in runs], 10)
         raise UserError(f"each dataset and hardware entry has its own recommended run. Give one with --run: {ids}.")
     if not runs:
-        verdicts = [advice.verdict for name in results.about.datasets for advice in advice_on(results, name)]
+        verdicts = {advice.verdict: None for name in results.about.datasets for advice in advice_on(results, name)}
         raise NothingToShip(" ".join(["no run is recommended.", *verdicts, "To ship one anyway, name it with --run."]))
     return runs[0]
 

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from detbench.base.errors import UserError
 from detbench.storage.files import replacing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 VERSION_KEY = b"detbench.format_version"
 ABOUT_KEY = b"detbench.about"
 

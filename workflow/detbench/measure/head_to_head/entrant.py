@@ -67,9 +67,10 @@ class LiveEntrant:
         self._process.join()
         self._connection.close()
 
-    def _signal(self, number: int) -> None:
+    @property
+    def pid(self) -> int:
         assert self._process.pid
-        os.kill(self._process.pid, number)
+        return self._process.pid
 
     def _answer(self, paths: list[str] | None = None) -> list[float]:
         try:
@@ -83,8 +84,8 @@ class LiveEntrant:
                 f"{self._name} did not run beside the others: {answer.rstrip('.')}. "
                 "`benchmark.head_to_head: false` times each run alone."
             )
-        self._signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, self._process.pid or 0, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        os.kill(self.pid, signal.SIGSTOP)
+        os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
         return answer
 
     def wait_until_warm(self) -> None:
@@ -92,5 +93,5 @@ class LiveEntrant:
 
     def take_turn(self, paths: list[str]) -> list[float]:
         """Milliseconds for each image."""
-        self._signal(signal.SIGCONT)
+        os.kill(self.pid, signal.SIGCONT)
         return self._answer(paths)

@@ -16,6 +16,7 @@ from detbench.measure.head_to_head.entrant import Entrant, LiveEntrant
 from detbench.measure.head_to_head.rounds import half_widths, paces_in_rounds
 from detbench.measure.head_to_head.seating import Memory, seat, usable_memory
 from detbench.measure.head_to_head.steps import HeadToHead, HeadToHeadSettings, Heat, entrant_id
+from detbench.measure.health import Watch
 from detbench.measure.machine import MACHINE_LOCK
 from detbench.measure.steps import TIME
 
@@ -58,8 +59,9 @@ def _run_heat(entrants: list[Entrant], sample: list[ImageRow], seconds: float, s
         for entrant in live:
             entrant.wait_until_warm()
         started = time.time()
-        ms = run_rounds([entrant.take_turn for entrant in live], [row.path for row in sample], seconds, seed)
-    return Heat([entrant.id for entrant in entrants], ms, started)
+        with Watch("cpu", entrants[0].timing.threads, [entrant.pid for entrant in live]) as watch:
+            ms = run_rounds([entrant.take_turn for entrant in live], [row.path for row in sample], seconds, seed)
+    return Heat([entrant.id for entrant in entrants], ms, started, watch.is_busy)
 
 
 def _own_seconds(entrants: list[Entrant]) -> float:

@@ -18,11 +18,15 @@ class HeadToHeadSettings(Record, frozen=True):
 
 
 class Heat(Record, frozen=True):
-    """Runs that were alive together. `ms[round][entrant]` holds the total time of each image of that turn."""
+    """Runs that were alive together. `ms[round][entrant]` holds the total time of each image of that turn.
+
+    `is_busy` says that other processes competed for the CPUs.
+    """
 
     entrants: list[str]
     ms: list[list[list[float]]]
     started: float
+    is_busy: bool = False
 
 
 class HeadToHead(Record, frozen=True):

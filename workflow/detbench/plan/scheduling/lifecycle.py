@@ -15,6 +15,7 @@ from detbench.jobs.steps import INTERRUPTED, log_of
 from detbench.plan.planning import Plan, Planner
 from detbench.plan.run_folder import PLAN, RESULTS, STAMPS, RunFolder
 from detbench.plan.scheduling.conda import link_code
+from detbench.plan.scheduling.signals import was_interrupted
 from detbench.plan.scheduling.tally import DueJob
 from detbench.report.manifest import MANIFEST
 from detbench.report.results import SUMMARY
@@ -118,7 +119,10 @@ class LiveRun:
         self.stop_display()
         self.extend()
         self._folder.remove_stamps()
-        if may_time_here and self._ran_all_it_could():
+        if was_interrupted() or not self._ran_all_it_could():
+            self._planner.mark_interrupted()
+            self._publish()
+        elif may_time_here:
             self._time_the_rest_head_to_head()
         for step in (["detbench.report.compare", "--manifest", str(MANIFEST)], ["detbench.report.page"]):
             if subprocess.run([sys.executable, "-m", *step, "--results", RESULTS], check=False).returncode:

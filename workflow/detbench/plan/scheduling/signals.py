@@ -1,4 +1,4 @@
-"""SIGTERM, as Slurm and Docker send it, ends a run as Ctrl-C does."""
+"""SIGTERM, as Slurm and Docker send it, ends a run as Ctrl-C does. Either is remembered."""
 
 import contextlib
 import itertools
@@ -10,6 +10,8 @@ from typing import NoReturn
 import psutil
 
 GRACE_SECONDS = 1.0
+_interrupted = threading.Event()
+was_interrupted = _interrupted.is_set
 
 
 def _end_steps() -> None:
@@ -23,12 +25,19 @@ def _end_steps() -> None:
 
 
 def _interrupt(*_: object) -> NoReturn:
+    _interrupted.set()
+    raise KeyboardInterrupt
+
+
+def _terminate(*_: object) -> NoReturn:
     signal.signal(signal.SIGTERM, lambda *_: None)
     threading.Thread(target=_end_steps, daemon=True).start()
-    raise KeyboardInterrupt
+    _interrupt()
 
 
 def end_on_sigterm() -> None:
     """Snakemake's own handler waits for every running job, and a container's first process has none at all."""
     if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, _interrupt)
+        signal.signal(signal.SIGTERM, _terminate)
+        if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
+            signal.signal(signal.SIGINT, _interrupt)

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from detbench.base.errors import examples
 from detbench.report.about import DatasetFacts
-from detbench.report.judging.bounds import SEVERITY, more_labels
-from detbench.report.judging.parts import Part, in_subgroups, on_classes
+from detbench.report.judging.bounds import SEVERITY, Figure, doubt_of, large_loss, more_labels
+from detbench.report.judging.parts import ALL_BUT_LOST, Part, in_subgroups, on_classes
 from detbench.report.rows import Run, Verdict, VerdictRow
 from detbench.report.run_key import RunKey
 from detbench.report.tables import Tables
@@ -33,18 +35,27 @@ class BlindSpotCheck:
             return "pass"
         if part.figure.at_least(HALF) == "fail":
             return "fail"
-        return "unsure" if part.is_flagged or part.figure.value < ALL_BUT_NOTHING else "pass"
+        return "unsure" if part.is_flagged or part.figure.value < ALL_BUT_LOST else "pass"
+
+
+def _found_of_classes(tables: Tables, key: RunKey) -> Iterator[Part]:
+    """At any score or, for a class that it finds well only below its shipped threshold, at that threshold."""
+    shipped = {row.class_name: row for row in tables.thresholds.get(key, ())}
+    for part in on_classes(tables.per_class.get(key, [])):
+        row = shipped.get(part.name)
+        if row and row.recall is not None and row.recall < ALL_BUT_NOTHING and part.figure.value >= HALF:
+            figure = Figure(row.recall, row.recall_low, row.recall_high)
+            yield Part(
+                part.name, figure, f"{part.finding}, but {row.recall:.0%} at its threshold of {row.threshold:.3g}"
+            )
+        else:
+            yield part
 
 
 COLLAPSED = BlindSpotCheck(
     "collapsed", HALF, lambda tables, key: in_subgroups(tables.subgroups.get(key, [])), "no subgroup is large enough"
 )
-DEAD_CLASS = BlindSpotCheck(
-    "dead_class",
-    ALL_BUT_NOTHING,
-    lambda tables, key: on_classes(tables.per_class.get(key, [])),
-    "no class has enough labels",
-)
+DEAD_CLASS = BlindSpotCheck("dead_class", ALL_BUT_NOTHING, _found_of_classes, "no class has enough labels")
 
 
 class BlindSpots:
@@ -95,8 +106,9 @@ class BlindSpots:
             )
         alike = [other.name for other in parts if other is not part and check.verdict(other) == verdict]
         note = part.finding + (f", and likewise for {examples(alike)}" if alike else "")
-        remedy = more_labels(part.figure, HALF, facts) if verdict == "unsure" else None
-        return VerdictRow(check.name, verdict, note, *part.figure, check.limit, part.name, remedy)
+        row = VerdictRow(check.name, verdict, note, *part.figure, check.limit, part.name)
+        doubt = doubt_of(HALF - part.figure.value, large_loss(HALF))
+        return replace(row, remedy=more_labels(part.figure, HALF, facts), doubt=doubt) if verdict == "unsure" else row
 
 
 def blind_spots(tables: Tables, runs: list[Run]) -> list[BlindSpots]:

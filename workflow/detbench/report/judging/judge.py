@@ -9,11 +9,13 @@ from detbench.report.about import About
 from detbench.report.differences import Differences
 from detbench.report.judging.blind_spots import BlindSpots, blind_spots
 from detbench.report.judging.bounds import SEVERITY, worst
+from detbench.report.judging.choice import choose
+from detbench.report.judging.operating_point import false_alarms
 from detbench.report.judging.stated import StatedRequirements
 from detbench.report.judging.trust import trust_rows
 from detbench.report.rows import Run, VerdictRow
 from detbench.report.run_key import RunKey
-from detbench.report.speeds import Speeds, Timed, speeds_by_hardware
+from detbench.report.speeds import speeds_by_hardware
 from detbench.report.tables import Tables
 
 Rows = dict[RunKey, list[VerdictRow]]
@@ -21,7 +23,7 @@ Rows = dict[RunKey, list[VerdictRow]]
 
 def _waived(rows: Iterable[VerdictRow], about: About) -> list[VerdictRow]:
     return [
-        replace(row, verdict="pass", remedy=None, waived=True)
+        replace(row, verdict="pass", remedy=None, doubt=None, waived=True)
         if row.verdict != "pass" and row.requirement in about.stated.allow
         else row
         for row in rows
@@ -44,27 +46,22 @@ def _add_blind_spots(rows: Rows, keys: list[RunKey], checks: list[BlindSpots], a
         rows[key] += rows_of(key, excused)
 
 
-def _verdict_rows(tables: Tables, about: About, runs: list[Run], class_names: list[str]) -> Rows:
+def _verdict_rows(
+    tables: Tables, about: About, runs: list[Run], class_names: list[str], differences: Differences
+) -> Rows:
     baselines, rows = [run for run in runs if run.kind == "baseline"], Rows()
     scored: dict[str | None, list[RunKey]] = defaultdict(list)
     for run in (run for run in runs if run.kind == "model"):
-        rows[run.key] = _waived(trust_rows(run, baselines, about.datasets[run.key.dataset]), about)
+        rows[run.key] = _waived(trust_rows(run, baselines, about), about)
         if run.map is not None:
-            rows[run.key] += StatedRequirements(run, tables, about, class_names).rows()
+            flood = false_alarms(tables.thresholds.get(run.key, []), about.datasets[run.key.dataset])
+            rows[run.key] += _waived([flood], about)
+            rows[run.key] += StatedRequirements(run, tables, about, class_names).rows(differences)
             scored[run.key.hardware].append(run.key)
     checks = blind_spots(tables, runs)
     for keys in scored.values():
         _add_blind_spots(rows, keys, checks, about)
     return rows
-
-
-def _best(passing: list[Timed], speeds: Speeds, differences: Differences) -> Timed:
-    """No accuracy is given up for a gain in speed that is itself in doubt."""
-    most_accurate = max(passing, key=lambda run: run.map)
-    equals = [run for run in passing if differences.are_tied(run.key, most_accurate.key)]
-    fastest = min(equals, key=lambda run: run.ms)
-    as_fast = [run for run in equals if not speeds.is_faster(fastest, run)]
-    return max(as_fast, key=lambda run: (round(run.map, 4), -run.ms))
 
 
 def judge(tables: Tables, about: About) -> None:
@@ -73,12 +70,9 @@ def judge(tables: Tables, about: About) -> None:
     tables.verdicts, differences = {}, Differences(tables.pairwise)
     for dataset in about.datasets:
         runs = [run for run in tables.comparison if run.key.dataset == dataset]
-        tables.verdicts |= (rows := _verdict_rows(tables, about, runs, class_names))
+        tables.verdicts |= (rows := _verdict_rows(tables, about, runs, class_names, differences))
         verdicts = {key: worst(row.verdict for row in own) for key, own in rows.items()}
-        chosen = {
-            _best(passing, speeds, differences).key
-            for speeds in speeds_by_hardware(runs, tables.pairwise).values()
-            if (passing := [run for run in speeds.runs if verdicts[run.key] == "pass"])
-        }
+        choices = (choose(speeds, rows, about.stated) for speeds in speeds_by_hardware(runs, tables.pairwise).values())
+        chosen = {choice.run.key for choice in choices if choice and not choice.awaited}
         for run in runs:
             run.verdict, run.recommended = verdicts.get(run.key), run.key in chosen

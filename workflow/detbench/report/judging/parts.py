@@ -9,6 +9,8 @@ from detbench.report.wording import share_with_interval
 from detbench.scoring.results import SIZE_ATTRIBUTE, ClassRow, SubgroupRow
 
 FEWEST_LABELS = 20
+# A run that keeps under this share of a figure has all but lost it.
+ALL_BUT_LOST = 0.2
 
 
 class Part(NamedTuple):

@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from detbench.scoring.goals import Goal
 
-Check = Literal["leak", "baseline", "collapsed", "dead_class", "coverage"]
+Check = Literal["leak", "baseline", "collapsed", "dead_class", "false_alarms", "coverage"]
+Preference = Literal["accurate", "fastest"]
 CHECKS: tuple[Check, ...] = get_args(Check)
 
 
@@ -21,3 +22,6 @@ class Requirements(Struct, frozen=True, omit_defaults=True):
     file_mb: float | None = None
     licences: list[str] = []
     allow: list[str] = []
+    map_loss: float | None = None
+    false_positives_per_image: float | None = None
+    prefer: str = "accurate"

@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator
 
-from detbench.base.errors import examples, suggest
+from msgspec.structs import replace
+
+from detbench.base.errors import examples
 from detbench.base.names import name_key
 from detbench.report.about import About
-from detbench.report.judging.bounds import SEVERITY, Figure, more_labels
+from detbench.report.differences import Differences, most_accurate
+from detbench.report.judging.bounds import SEVERITY, Figure, at_least, at_most, has_only_statistical_doubt, unmeasured
+from detbench.report.judging.operating_point import class_rows, false_positives
 from detbench.report.judging.parts import Part, in_subgroups, subgroup_name, under_corruptions
 from detbench.report.rows import Run, VerdictRow
 from detbench.report.tables import Tables
@@ -15,17 +19,12 @@ from detbench.report.wording import (
     millis,
     millis_with_interval,
     points,
+    points_with_interval,
     production_map,
-    share_with_interval,
 )
 from detbench.scoring.goals import Goal
-from detbench.scoring.results import ThresholdRow
 
 NEEDS_WEIGHTS = "give the model's `weights` in place of `predictions`"
-
-
-def _unmeasured(requirement: str, limit: float | None, note: str, remedy: str) -> VerdictRow:
-    return VerdictRow(requirement, "unsure", note, limit=limit, remedy=remedy)
 
 
 class StatedRequirements:
@@ -38,25 +37,25 @@ class StatedRequirements:
     def _if_it_runs(self, remedy: str) -> str:
         return remedy if self._run.key.format else NEEDS_WEIGHTS
 
-    def _by_labels(self, requirement: str, figure: Figure, least: float, note: str, subject: str | None) -> VerdictRow:
-        verdict = figure.at_least(least)
-        remedy = more_labels(figure, least, self._facts) if verdict == "unsure" else None
-        return VerdictRow(requirement, verdict, note, *figure, least, subject, remedy)
-
     def _p95(self, most: float) -> VerdictRow:
         run = self._run
-        if run.total_p95_ms is None:
-            return _unmeasured("p95_ms", most, "it was not timed", self._if_it_runs("see why its timing failed"))
-        figure = Figure(run.total_p95_ms, run.total_p95_ms_low, run.total_p95_ms_high)
-        note, verdict = f"its p95 is {millis_with_interval(*figure)}, against at most {most:g}", figure.at_most(most)
-        remedy = "raise `protocol.iterations`, or `--retime` it on a quiet machine" if verdict == "unsure" else None
-        return VerdictRow("p95_ms", verdict, note, *figure, most, remedy=remedy)
+        if run.judged_p95_ms is None:
+            return unmeasured("p95_ms", most, "it was not timed", self._if_it_runs("see why its timing failed"))
+        figure = Figure(run.judged_p95_ms, run.total_p95_ms_low, run.total_p95_ms_high)
+        note = f"its p95 is {millis_with_interval(*figure)}, against at most {most:g}"
+        row = at_most("p95_ms", figure, most, note, self._facts)
+        if row.verdict != "unsure":
+            return row
+        if run.timing_disturbed:
+            remedy = "run the same command again on a quiet machine"
+            return replace(row, note=f"its timing was disturbed: {note}", remedy=remedy, doubt="disturbed")
+        return replace(row, remedy="raise `protocol.iterations`, or `--retime` it")
 
     def _streams(self, least: int) -> VerdictRow:
         if self._run.streams is None:
             was_tried = self._tables.cameras.get(self._run.key)
             remedy = "see the notes in `cameras`" if was_tried else "set `fps` and `p95_ms` in `benchmark.load.streams`"
-            return _unmeasured("streams", least, "its cameras were not counted", self._if_it_runs(remedy))
+            return unmeasured("streams", least, "its cameras were not counted", self._if_it_runs(remedy))
         figure = Figure.exact(self._run.streams)
         note = f"it holds {figure.value} camera{'s' * (figure.value != 1)}, against at least {least}"
         return VerdictRow("streams", figure.at_least(least), note, *figure, least)
@@ -68,7 +67,7 @@ class StatedRequirements:
             f"to expect on many more images is {expected_map(run)}" if expected_map(run) else f"is {map_in_words(run)}"
         )
         note = f"its mAP {said}, against at least {points(least)}"
-        return self._by_labels("map", figure, least, note, None)
+        return at_least("map", figure, least, note, self._facts)
 
     def _production_map(self, least: float) -> Iterator[VerdictRow]:
         """Where production has another mix than the test set, `map` must hold on that too."""
@@ -76,48 +75,40 @@ class StatedRequirements:
         if not (production and production.shifts) or production.gaps:
             return
         if run.production_map is None:
-            yield _unmeasured("production_map", least, "it has no mAP on production's mix", "run this config again")
+            yield unmeasured("production_map", least, "it has no mAP on production's mix", "run this config again")
             return
         value = run.production_map if run.production_map_corrected is None else run.production_map_corrected
         figure = Figure(value, run.production_map_low, run.production_map_high)
         note = f"its mAP on production's mix is {production_map(run)}, against at least {points(least)}"
-        yield self._by_labels("production_map", figure, least, note, None)
+        yield at_least("production_map", figure, least, note, self._facts)
 
-    def _rate(self, name: str, goal: Goal, rate: str, least: float, row: ThresholdRow | None) -> VerdictRow:
-        requirement = f"classes.{name}.{rate}"
-        if row is None:
-            remedy = f"correct its name. {suggest(name, self._class_names).rstrip('.')}"
-            return _unmeasured(requirement, least, f"no scored class is called {name}", remedy)
-        if Goal(row.min_precision, row.min_recall) != goal:
-            return _unmeasured(requirement, least, f"no threshold was chosen for {name}", "run this config again")
-        if not row.boxes or row.recall is None:
-            note = f"too few scored groups hold labels of {name}"
-            return _unmeasured(requirement, least, note, "label it in at least 3 scored groups")
-        value, low, high = (getattr(row, f"{rate}{end}") for end in ("", "_low", "_high"))
-        figure = Figure(value or 0.0, low, high)
-        note = (
-            f"its {rate} on {name} is {share_with_interval(*figure)} at a threshold of {row.threshold:.3g}, "
-            f"against at least {100 * least:g}%"
-        )
-        return self._by_labels(requirement, figure, least, note, row.class_name)
+    def _map_loss(self, most: float, differences: Differences) -> VerdictRow:
+        own = [run for run in self._tables.comparison if run.key.dataset == self._run.key.dataset]
+        if lost := [run.key.label for run in own if run.kind == "model" and run.status == "failed" and run.map is None]:
+            note = f"the most accurate run is unknown, as {examples(lost)} failed"
+            return unmeasured("map_loss", most, note, "mend that, or leave it out")
+        best = most_accurate(own, self._about.stated.allow) or self._run
+        figure = Figure(*differences.between(best.key, self._run.key))
+        behind = f"it is {points_with_interval(*figure)} points behind {best.key.label}, against at most {100 * most:g}"
+        note = "it is the most accurate run" if best is self._run else behind
+        return at_most("map_loss", figure, most, note, self._facts, best.key.label)
 
     def _classes(self, goals: dict[str, Goal]) -> Iterator[VerdictRow]:
         """A class that only other datasets have is not asked of this one."""
         own = {name_key(row.class_name): row for row in self._tables.thresholds.get(self._run.key, ())}
         elsewhere = set(map(name_key, self._class_names)) - own.keys()
         for name, goal in goals.items():
-            for rate, least in (("precision", goal.precision), ("recall", goal.recall)):
-                if least is not None and not (own and name_key(name) in elsewhere):
-                    yield self._rate(name, goal, rate, least, own.get(name_key(name)))
+            if not (own and name_key(name) in elsewhere):
+                yield from class_rows(name, goal, own.get(name_key(name)), self._facts)
 
     def _retained(self, requirement: str, parts: list[Part], least: float, gap: VerdictRow | None) -> VerdictRow:
         """The weakest part decides, but does not pass for those that were not measured."""
         if not parts:
-            return gap or _unmeasured(requirement, least, "it has no mAP to keep", "use a model that finds objects")
+            return gap or unmeasured(requirement, least, "it has no mAP to keep", "use a model that finds objects")
         part = max(parts, key=lambda part: (SEVERITY[part.figure.at_least(least)], -part.figure.value))
         note = f"{part.finding}, against at least {100 * least:g}%"
-        row = self._by_labels(requirement, part.figure, least, note, part.name)
-        return gap if gap and row.verdict == "pass" else row
+        row = at_least(requirement, part.figure, least, note, self._facts, part.name)
+        return gap if gap and has_only_statistical_doubt([row]) else row
 
     def _subgroups(self, least: float) -> VerdictRow:
         """A measured condition that is rare in the data is passed over. One of the user's own metadata is not."""
@@ -129,7 +120,7 @@ class StatedRequirements:
             if row.map is None and (row.attribute in self._facts.metadata or not has_scores)
         ]
         note, remedy = f"too few boxes were scored where {examples(unscored)}", "label more images there"
-        gap = _unmeasured("subgroup_retained", least, note, remedy) if unscored else None
+        gap = unmeasured("subgroup_retained", least, note, remedy) if unscored else None
         return self._retained("subgroup_retained", list(in_subgroups(rows)), least, gap)
 
     def _corruptions(self, least: float) -> VerdictRow:
@@ -138,24 +129,24 @@ class StatedRequirements:
         if len(rows) < max(1, self._about.corruption_trials):
             remedy = "see its note" if self._about.corruption_trials else "name some in `benchmark.corruptions`"
             note = f"it was not scored under {'every' if rows else 'any'} corruption"
-            gap = _unmeasured("corruption_retained", least, note, self._if_it_runs(remedy))
+            gap = unmeasured("corruption_retained", least, note, self._if_it_runs(remedy))
         return self._retained("corruption_retained", list(under_corruptions(rows)), least, gap)
 
     def _file_size(self, most: float) -> VerdictRow:
         if self._run.file_mb is None:
-            return _unmeasured("file_mb", most, "its size is unknown", NEEDS_WEIGHTS)
+            return unmeasured("file_mb", most, "its size is unknown", NEEDS_WEIGHTS)
         figure = Figure.exact(self._run.file_mb)
         note = f"its file is {millis(figure.value)} MB, against at most {most:g}"
         return VerdictRow("file_mb", figure.at_most(most), note, *figure, most)
 
     def _licence(self, allowed: list[str]) -> VerdictRow:
         if not (licence := self._run.licence):
-            return _unmeasured("licences", None, "its licence is unknown", "set the model's `licence`")
+            return unmeasured("licences", None, "its licence is unknown", "set the model's `licence`")
         if name_key(licence) in map(name_key, allowed):
             return VerdictRow("licences", "pass", f"its licence is {licence}", subject=licence)
         return VerdictRow("licences", "fail", f"its licence is {licence}, not {' or '.join(allowed)}", subject=licence)
 
-    def rows(self) -> Iterator[VerdictRow]:
+    def rows(self, differences: Differences) -> Iterator[VerdictRow]:
         stated = self._about.stated
         if stated.p95_ms is not None:
             yield self._p95(stated.p95_ms)
@@ -164,7 +155,11 @@ class StatedRequirements:
         if stated.map is not None:
             yield self._map(stated.map)
             yield from self._production_map(stated.map)
+        if stated.map_loss is not None:
+            yield self._map_loss(stated.map_loss, differences)
         yield from self._classes(stated.classes)
+        if stated.false_positives_per_image is not None:
+            yield false_positives(self._run, stated.false_positives_per_image, self._facts)
         if stated.subgroup_retained is not None:
             yield self._subgroups(stated.subgroup_retained)
         if stated.corruption_retained is not None:

@@ -1,15 +1,17 @@
-"""The built-in checks on whether a run's mAP means anything: `measured`, `leak`, `baseline` and `coverage`."""
+"""The checks on whether a run's mAP means anything: `finished`, `measured`, `leak`, `baseline` and `coverage`."""
 
 from collections.abc import Iterator
 
-from detbench.report.about import DatasetFacts
-from detbench.report.judging.bounds import Figure, more_labels
+from detbench.report.about import About, DatasetFacts
+from detbench.report.judging.bounds import Figure, more_labels, unmeasured
 from detbench.report.rows import Run, VerdictRow
 from detbench.report.wording import points, points_with_interval
 from detbench.scoring.results import NEAR_ZERO, is_near_zero
 
 # A lead of this size that is not yet clear calls for more labels, not for another model.
 LARGE_LEAD = 0.1
+# A run that did not finish might have been the best, or have shown that this one is not good enough.
+UNFINISHED = unmeasured("finished", None, "the benchmark was interrupted", "run the same command again")
 
 
 def measured(run: Run) -> Iterator[VerdictRow]:
@@ -17,16 +19,18 @@ def measured(run: Run) -> Iterator[VerdictRow]:
     if run.status == "failed":
         yield VerdictRow("measured", "fail", run.warning("failed") or "it failed")
     elif run.status == "skipped":
-        yield VerdictRow("measured", "unsure", f"it was skipped, as {run.warning('skipped')}")
+        yield unmeasured("measured", None, f"it was skipped, as {run.warning('skipped')}")
     elif run.map is None:
-        yield VerdictRow("measured", "unsure", "it has no mAP", remedy="score a split that has labels")
+        yield unmeasured("measured", None, "it has no mAP", "score a split that has labels")
     elif misread := run.warning("misread"):
-        yield VerdictRow("measured", "unsure", misread.rstrip("."))
+        yield unmeasured("measured", None, misread.rstrip("."))
 
 
 def leak(run: Run) -> VerdictRow:
     if found := run.warning("leak"):
         return VerdictRow("leak", "fail", found.removeprefix("leak: "))
+    if found := run.warning("likely_leak"):
+        return unmeasured("leak", None, found)
     return VerdictRow(
         "leak", "pass", run.warning("unknown_training") or "by its `trained_on`, it has not seen the scored images"
     )
@@ -44,9 +48,10 @@ def baseline(run: Run, best: Run | None, facts: DatasetFacts) -> VerdictRow:
         return VerdictRow("baseline", "pass", note, *lead, 0.0, name)
     if best.warning("leak"):
         note += ", but the split's leak inflates that baseline"
-        return VerdictRow("baseline", "unsure", note, *lead, 0.0, name, "split the dataset again, with `group_by`")
+        remedy = "split the dataset again, with `group_by`"
+        return VerdictRow("baseline", "unsure", note, *lead, 0.0, name, remedy, doubt="not_measured")
     if lead.value >= LARGE_LEAD or (lead.low is None and lead.value > 0):
-        return VerdictRow("baseline", "unsure", note, *lead, 0.0, name, more_labels(lead, 0.0, facts))
+        return VerdictRow("baseline", "unsure", note, *lead, 0.0, name, more_labels(lead, 0.0, facts), doubt="met")
     return VerdictRow("baseline", "fail", f"{note}, so it is not clearly better", *lead, 0.0, name)
 
 
@@ -55,16 +60,17 @@ def coverage(facts: DatasetFacts) -> Iterator[VerdictRow]:
     if not (production := facts.production):
         return
     if production.failure:
-        yield VerdictRow("coverage", "unsure", f"production was not compared: {production.failure.rstrip('.')}")
+        yield unmeasured("coverage", None, f"production was not compared: {production.failure.rstrip('.')}")
     elif production.gaps:
         note = f"the test set does not cover production, so there is no mAP for it: {production.gaps[0]}"
-        yield VerdictRow("coverage", "unsure", note, remedy="label such images: `production_images` ranks a few")
+        yield unmeasured("coverage", None, note, "label such images: `production_images` ranks a few")
     else:
         yield VerdictRow("coverage", "pass", "the test set covers production")
 
 
-def trust_rows(run: Run, baselines: list[Run], facts: DatasetFacts) -> list[VerdictRow]:
+def trust_rows(run: Run, baselines: list[Run], about: About) -> list[VerdictRow]:
+    rows, facts = [*([UNFINISHED] if about.interrupted else []), *measured(run)], about.datasets[run.key.dataset]
     if run.map is None:
-        return list(measured(run))
+        return rows
     best = next((other for other in baselines if other.key.model == run.best_baseline), None)
-    return [*measured(run), leak(run), baseline(run, best, facts), *coverage(facts)]
+    return [*rows, leak(run), baseline(run, best, facts), *coverage(facts)]

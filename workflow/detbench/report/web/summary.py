@@ -12,24 +12,27 @@ from detbench.report.rows import Run, VerdictRow
 from detbench.report.run_key import varying
 from detbench.report.store import Results
 from detbench.report.web.shapes import Answer, Cell, Requirement, RunLine, Sentence, Summary
-from detbench.report.wording import millis, points
+from detbench.report.wording import millis, points, rate_with_interval
 
 CHECKS = Requirement("built-in checks", "")
-AT_MOST = {"p95_ms": "ms", "file_mb": "MB"}
+UNITS = {"p95_ms": "ms", "file_mb": "MB"}
+AT_MOST = (*UNITS, "map_loss", "false_positives_per_image", ".count_bias")
 
 
 def _figure(requirement: str, value: float | None) -> str:
     if value is None:
         return ""
-    if requirement in AT_MOST:
-        return f"{millis(value)} {AT_MOST[requirement]}"
-    if requirement in ("map", "production_map"):
+    if requirement in UNITS:
+        return f"{millis(value)} {UNITS[requirement]}"
+    if requirement == "false_positives_per_image":
+        return rate_with_interval(value)
+    if requirement in ("map", "production_map", "map_loss"):
         return points(value)
     return f"{value:g}" if requirement == "streams" else f"{value:.0%}"
 
 
 def _requirement(row: VerdictRow) -> Requirement:
-    side = "at most" if row.requirement in AT_MOST else "at least"
+    side = "at most" if row.requirement.endswith(AT_MOST) else "at least"
     return Requirement(row.requirement, "" if row.limit is None else f"{side} {_figure(row.requirement, row.limit)}")
 
 

@@ -108,6 +108,11 @@ export type Run = {
   production_map_corrected: number | null,
   production_map_low: number | null,
   production_map_high: number | null,
+  shipped_false_positives: number | null,
+  shipped_false_positives_low: number | null,
+  shipped_false_positives_high: number | null,
+  judged_p95_ms: number | null,
+  timing_disturbed: boolean | null,
 };
 
 export type Cell = {
