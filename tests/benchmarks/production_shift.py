@@ -108,7 +108,7 @@ def trials(name, data, matches, embeddings, targets):
     source, copy = np.divmod(np.array([int(Path(file).stem) for file in data.files]), 1 + len(SPOILERS))
     images = np.arange(source.max() + 1)
     for number, spoiler in enumerate(SPOILERS, 1):
-        random, errors, holds = np.random.default_rng(100 + number), [], []
+        random, errors, holds, widths = np.random.default_rng(100 + number), [], [], []
 
         def spoilt(shares, random=random, number=number):
             return copy == (number * (random.random(len(images)) < shares))[source]
@@ -125,12 +125,15 @@ def trials(name, data, matches, embeddings, targets):
                 truth = mean_ap(matches.on_images(is_production))
                 errors.append(np.abs([mean_ap(own) - truth, found.map - truth]))
                 holds.append(found.interval.low <= expected <= found.interval.high)
+                widths.append(found.interval.high - found.interval.low)
         before, after = np.array(errors).T
         print(
             f"     {name}, {spoiler}: a figure in {len(errors)} of {SHIFTED_TRIALS} trials; "
             f"mean error {100 * before.mean():.1f} plain and {100 * after.mean():.1f} reweighted; "
-            f"{np.mean(holds):.0%} of the intervals hold the whole dataset's corrected mAP at production's mix"
+            f"the interval is {100 * np.mean(widths):.1f} points wide"
         )
+        title = f"{name}, {spoiler}: share of intervals that hold the whole dataset's corrected mAP at production's mix"
+        targets.check(title, np.mean(holds), at_least=0.92)
         nearer = (after < before).sum() / SHIFTED_TRIALS
         targets.check(f"{name}, {spoiler}: share of trials nearer the truth", nearer, at_least=0.9)
 

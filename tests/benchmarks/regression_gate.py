@@ -1,41 +1,38 @@
-"""How often `detbench check --candidate` fails an equally good candidate, and catches one that lost half a class.
+"""How often `detbench check --candidate` fails an equally good candidate, and catches a damaged one.
+
+python tests/benchmarks/regression_gate.py [SEED [TRIALS]]
 
 Two real models' detections are dealt out image by image, one to the candidate and the other to its rival. The two are
 then equally good in every class and subgroup, yet differ as much as two real models do.
 """
 
 import sys
-from concurrent.futures import ThreadPoolExecutor
+import tempfile
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from processes import Targets, data_folder
 
 from detbench.data.boxes import DetectionRows
-from detbench.report.judging.regression import Margins, comparisons
-from detbench.report.rows import Run
-from detbench.report.run_key import RunKey
-from detbench.report.tables import Tables
-from detbench.scoring.intervals import KEPT_OF_PARTS, Resampling, resamples_of
-from detbench.scoring.matching import Matcher
-from detbench.scoring.metrics import average_recall, mean_ap, mean_present, precision_curves
-from detbench.scoring.part_resamples import of_classes
 from detbench.scoring.predictions.form import Form
 from detbench.scoring.predictions.reading import read_predictions
-from detbench.scoring.results import ClassRow
-from detbench.scoring.subgroups import Subgroups
 from detbench.scoring.truth_file import read_truth
 
 sys.path.append(str(Path(__file__).parent.parent))
+from gated import Gated
 from scenes import repeated
 
-IMAGES, TRIALS = 500, 200
+# The gate's constants were chosen with the seed 1.
+SEED, TRIALS = [*map(int, sys.argv[1:]), *(2029, 200)[len(sys.argv[1:]) :]]
 # Classes with 200 or more labels in a sample are held to the target. The next two, with about 100, are only reported.
 COMMON, REPORTED = 3, 5
-MARGINS = Margins(map=0.01, latency=0.1)
+GROUPS = (2, 4, 12, 500)
 FOLDER = data_folder() / "coco-population"
 REFERENCE, _ = read_truth(FOLDER / "truth.json.gz")
-NAMES, GROUPS = REFERENCE.class_names, np.arange(IMAGES)
+NAMES = REFERENCE.class_names
 MODELS = [
     read_predictions(FOLDER / f"{name}.json.gz", name, REFERENCE, Form(), "python").found
     for name in ("yolov8n", "yolo26n")
@@ -48,64 +45,72 @@ def dealt(first, second, takes_first):
     return DetectionRows(*(np.concatenate([vars(part)[name] for part in parts]) for name in vars(first)))
 
 
-def scored(tables, name, truth, found, seed, subgroups_of=None):
-    """A damaged run borrows its subgroups, which are slow to score. They then count, but cannot catch it."""
-    key, matcher = RunKey("population", name), Matcher(truth, found, len(NAMES), 100)
-    matches = matcher.match_area()
-    estimate = Resampling(GROUPS, KEPT_OF_PARTS, seed, quiet=True).estimate(matches)
-    tables.resamples[key] = [resamples_of(estimate)]
-    tables.per_class[key] = [
-        ClassRow(name, boxes, mean_present(curves), None, None, None, None, None, ar=ar)
-        for name, boxes, curves, ar in zip(
-            NAMES, matches.boxes.tolist(), precision_curves(matches), average_recall(matches).tolist(), strict=True
-        )
-    ]
-    if subgroups_of:
-        tables.subgroups[key] = tables.subgroups[subgroups_of.key]
-        parts = [row for row in tables.part_resamples[subgroups_of.key] if row.attribute]
-    else:
-        subgroups = Subgroups(matcher, GROUPS, KEPT_OF_PARTS, seed)
-        crowding = np.searchsorted([4, 11], np.bincount(truth.image, minlength=IMAGES), side="right")
-        for attribute, values in {"crowding": crowding, "site": GROUPS % 3, "camera": GROUPS % 5}.items():
-            for value in np.unique(values):
-                subgroups.add_images(attribute, str(value), values == value)
-        subgroups.add_sizes()
-        tables.subgroups[key], parts = subgroups.rows(), subgroups.resamples()
-    tables.part_resamples[key] = parts + of_classes(estimate, matches, NAMES, GROUPS, seed)
-    return Run(key=key, kind="model", map=mean_ap(matches))
+def drawn(random, images):
+    chosen, coin = random.integers(len(REFERENCE.sizes), size=images), random.random(images) < 0.5
+    first, second = (repeated(found, chosen) for found in MODELS)
+    return repeated(REFERENCE.truth, chosen), dealt(first, second, coin), dealt(first, second, ~coin)
 
 
-def trial(seed):
-    random, tables = np.random.default_rng([2028, seed]), Tables()
-    images = random.integers(len(REFERENCE.sizes), size=IMAGES)
-    truth, (first, second) = repeated(REFERENCE.truth, images), (repeated(found, images) for found in MODELS)
-    coin = random.random(IMAGES) < 0.5
-    found = {"old": dealt(first, second, coin), "new": dealt(first, second, ~coin)}
-    runs = {name: scored(tables, name, truth, own, seed) for name, own in found.items()}
+def reasons(gate):
+    """Each is a kind and the name of a class or subgroup."""
+    return {
+        *((row.requirement, row.subject) for row in gate.checks if row.verdict != "pass"),
+        *((item.kind, item.name) for item in gate.comparisons if item.verdict != "pass"),
+        *((f"{item.fault} at {item.thresholds}", item.name) for item in gate.operating_points if item.fault),
+    }
 
-    def failures(run):
-        return [item.name for item in comparisons(tables, run, runs["old"], MARGINS) if item.verdict == "fail"]
 
-    def is_caught(name, label):
-        own = found[name]
-        damaged = own.take((own.label != label) | (random.random(len(own)) < 0.5))
-        return NAMES[label] in failures(scored(tables, "damaged", truth, damaged, seed, runs[name]))
+def equals(folder, random, images):
+    """With subgroups, which a damaged run then borrows, as they are slow to score."""
+    truth, old, new = drawn(random, images)
+    crowding = np.searchsorted([4, 11], np.bincount(truth.image, minlength=images), side="right")
+    attributes = {"crowding": crowding, "site": np.arange(images) % 3, "camera": np.arange(images) % 5}
+    bench = Gated(folder, truth, np.arange(images), NAMES)
+    bench.add("old", old, attributes)
+    bench.add("new", new, attributes)
+    return bench, truth, old, new
 
-    return bool(failures(runs["new"])), [[is_caught(name, label) for label in LABELS] for name in found]
+
+def trial(number):
+    random, found = np.random.default_rng([SEED, number]), {}
+    with tempfile.TemporaryDirectory() as folder:
+        for images in (200, 500):
+            bench, truth, old, new = equals(Path(folder), random, images)
+            found["equal", images] = reasons(bench.gate("new", "old"))
+        for label in LABELS:
+            bench.add("half", new.take((new.label != label) | (random.random(len(new)) < 0.5)), subgroups_of="new")
+            found["half", label] = NAMES[label] in {name for _, name in reasons(bench.gate("half", "old"))}
+        timid = replace(new, score=np.where(new.label == LABELS[1], new.score / 5, new.score))
+        bench.add("timid", timid, subgroups_of="new")
+        found["timid"] = not bench.gate("timid", "old").passes
+        for count in GROUPS:
+            # It sees nothing in a fifth of the images, which lie in as few groups as they can.
+            bench = Gated(Path(folder), truth, np.arange(500) * count // 500, NAMES)
+            before, after = bench.add("old", old), bench.add("new", new.take(new.image >= 100))
+            found["fifth", count], found["kept"] = not bench.gate("new", "old").passes, after.map / before.map
+    return found
 
 
 def main():
-    with ThreadPoolExecutor(2) as pool:
-        alarms, caught = zip(*pool.map(trial, range(TRIALS)), strict=True)
+    with ProcessPoolExecutor(2) as pool:
+        trials = list(pool.map(trial, range(TRIALS)))
     targets = Targets()
-    targets.check("an equally good candidate fails", np.mean(alarms), 0.05)
-    for source, rates in zip(("the same model", "an equally good one"), np.mean(caught, axis=0), strict=True):
-        for label, rate in zip(LABELS, rates, strict=True):
-            title = f"{source} that lost half of {NAMES[label]} is caught"
-            if label in LABELS[:COMMON]:
-                targets.check(title, rate, at_least=0.95)
-            else:
-                print(f"     {title}: {rate:.3f}")
+
+    def share(*key):
+        return np.mean([bool(found[key if len(key) > 1 else key[0]]) for found in trials])
+
+    for images in (200, 500):
+        targets.check(f"an equally good candidate fails, on {images} images", share("equal", images), 0.05)
+        print("     for:", dict(Counter(kind for found in trials for kind, _ in found["equal", images])))
+    kept = np.mean([found["kept"] for found in trials])
+    print(f"     one that is blind to a fifth of the images keeps {kept:.1%} of the mAP")
+    for count in GROUPS:
+        targets.check(f"it fails, with {count} groups", share("fifth", count), at_least=0.99)
+    for label in LABELS[:COMMON]:
+        targets.check(f"one that lost half of {NAMES[label]} fails on that class", share("half", label), at_least=0.95)
+    for label in LABELS[COMMON:]:
+        print(f"     one that lost half of {NAMES[label]} fails on that class: {share('half', label):.3f}")
+    print(f"     one whose scores for {NAMES[LABELS[1]]} fell to a fifth fails: {share('timid'):.3f}")
     targets.exit()
 
 

@@ -31,7 +31,8 @@ class Attribute:
     """A value for each image of both sets. `phrase` puts one in words, after "31% of production".
 
     `allows_for_chance` is true of one whose values already do, and need no test. Where the values are
-    ranges of a number, `numbers` has it for every image, the scored ones first.
+    ranges of a number, `numbers` has it for every image, the scored ones first. One that `is_catch_all` also
+    shows what no other attribute measures.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Attribute:
     phrase: str = "is {value}"
     allows_for_chance: bool = False
     numbers: NDArray[np.float64] | None = None
+    is_catch_all: bool = False
 
     def finer(self) -> "Attribute":
         """With each range cut up further, since production's dark images may be darker than most scored ones."""
@@ -107,7 +109,7 @@ def clusters(scored: Embeddings, production: Embeddings, groups: NDArray[np.intp
     numbers = nearest(cluster_centres(both, count, seed), both, 1).row[:, 0]
     values: Values = [str(number + 1) for number in numbers.tolist()]
     found = _parted("cluster", values, len(scored), "looks like cluster {value}")
-    return replace(found, numbers=_towards_production(scored, production, groups))
+    return replace(found, numbers=_towards_production(scored, production, groups), is_catch_all=True)
 
 
 def _least_usual_similarity(scored: Embeddings, groups: NDArray[np.intp]) -> float:

@@ -109,8 +109,19 @@ def _raked(tallies: list[_Tally], images: int) -> NDArray[np.float64] | None:
     return weights / weights.mean() if miss <= LARGEST_MISS and weights.any() else None
 
 
+def _weights(shifted: list[Attribute], every: list[Attribute], groups: NDArray[np.intp]) -> NDArray[np.float64] | None:
+    """Only attributes that differ are weighted, as the rest would add noise.
+
+    Those seldom catch all of a shift, so the catch-all joins them wherever it can be fitted too.
+    """
+    names = {attribute.name for attribute in shifted}
+    joining = [attribute for attribute in every if attribute.is_catch_all and names and attribute.name not in names]
+    fits = (_raked([_Tally(one.finer(), groups) for one in own], len(groups)) for own in (shifted + joining, shifted))
+    return next((weights for weights in fits if weights is not None), None)
+
+
 def compare_mixes(attributes: list[Attribute], groups: NDArray[np.intp]) -> Mix:
-    """`groups` numbers each scored image's. Only attributes that differ are weighted: the rest would add noise."""
+    """`groups` numbers each scored image's."""
     tallies = [_Tally(attribute, groups) for attribute in attributes]
     level = FALSE_ALARMS / sum(len(tally.values) for tally in tallies)
     shares, gaps, shifted = [], [], {}
@@ -132,7 +143,7 @@ def compare_mixes(attributes: list[Attribute], groups: NDArray[np.intp]) -> Mix:
             gaps.append(tally.sentence(lacking))
         elif differing:
             shifted[tally] = tally.sentence(tally.values)
-    weights = None if gaps else _raked([_Tally(tally.attribute.finer(), groups) for tally in shifted], len(groups))
+    weights = None if gaps else _weights([tally.attribute for tally in shifted], attributes, groups)
     if weights is None and not gaps:
         gaps.append(NO_SUCH_MIX.format(names=" and ".join(tally.attribute.name for tally in shifted)))
     return Mix(shares, gaps, list(shifted.values()), weights)

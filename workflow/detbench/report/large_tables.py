@@ -61,19 +61,19 @@ def _places(column: pa.ChunkedArray, names: Sequence[str]) -> NDArray[np.intp]:
 class MatchRows(NamedTuple):
     """One class's rows, as in `MatchRow`, with names as numbers, and NaN for a null score."""
 
+    image: NDArray[np.intp]
     group: NDArray[np.intp]
     score: NDArray[np.float64]
     outcome: NDArray[np.intp]
 
 
 def read_matches(rows: OnDisk, class_names: Sequence[str]) -> list[MatchRows]:
-    """Those of each class."""
-    table = _read(rows, ["class", "group", "score", "outcome"])
-    label = _places(table["class"], class_names)
-    group, score, outcome = table["group"].to_numpy(), table["score"].to_numpy(), _places(table["outcome"], OUTCOMES)
+    table = _read(rows, ["class", *MatchRows._fields])
+    label, outcome = _places(table["class"], class_names), _places(table["outcome"], OUTCOMES)
+    image, group, score = (table[name].to_numpy() for name in ("image", "group", "score"))
     order = np.argsort(label, kind="stable")
     each = np.split(order, np.searchsorted(label[order], np.arange(1, len(class_names))))
-    return [MatchRows(group[own], score[own], outcome[own]) for own in each]
+    return [MatchRows(image[own], group[own], score[own], outcome[own]) for own in each]
 
 
 def read_objects(rows: OnDisk, files: Sequence[str], class_names: Sequence[str]) -> Objects:

@@ -51,16 +51,18 @@ class Sample:
 
     def save(self, folder: Path, class_names: list[str]) -> None:
         """As the rows of `MatchRow`."""
-        matches, groups, count = self.matches, self.groups.astype(np.int64), self.matches.classes
+        matches, count = self.matches, self.matches.classes
         kept, is_hit = matches.ignored & 1 == 0, matches.hit & 1 > 0
-        cells, labels = np.unique(groups[matches.truth_image] * count + matches.truth_label, return_counts=True)
-        found = np.searchsorted(cells, groups[matches.image[is_hit]] * count + matches.label[is_hit])
-        missed_group, missed_label = np.divmod(cells.repeat(labels - np.bincount(found, minlength=len(cells))), count)
-        outcome = np.append(np.where(is_hit[kept], HIT, FALSE_POSITIVE), np.full(len(missed_group), MISSED))
+        cells, labels = np.unique(matches.truth_image * count + matches.truth_label, return_counts=True)
+        found = np.searchsorted(cells, matches.image[is_hit] * count + matches.label[is_hit])
+        missed_image, missed_label = np.divmod(cells.repeat(labels - np.bincount(found, minlength=len(cells))), count)
+        outcome = np.append(np.where(is_hit[kept], HIT, FALSE_POSITIVE), np.full(len(missed_image), MISSED))
+        image = np.append(matches.image[kept], missed_image).astype(np.int64)
         columns = {
             "class": name_column(np.append(matches.label[kept], missed_label), class_names),
-            "group": number_column(np.append(groups[matches.image[kept]], missed_group)),
-            "score": number_column(np.append(matches.score[kept], np.zeros(len(missed_group))), outcome != MISSED),
+            "image": number_column(image),
+            "group": number_column(self.groups[image].astype(np.int64)),
+            "score": number_column(np.append(matches.score[kept], np.zeros(len(missed_image))), outcome != MISSED),
             "outcome": name_column(outcome, OUTCOMES),
         }
         write_table(folder / MATCHES, columns)

@@ -44,7 +44,9 @@ def _choose(own: ClassMatches, images: int, goal: Goal, fallback: float) -> floa
     hits, found = hits[cuts], cuts + 1
     safety = np.minimum(_safety(hits, found, goal.precision), _safety(hits, labels, goal.recall))
     safety = np.minimum(safety, _count_safety(hits, found, labels, goal.count_bias))
-    usable, meets = found - hits <= most_false_positives(labels, images), safety >= 0
+    # A threshold on the verge of a flood would flood on half of all new samples.
+    most = most_false_positives(labels, images) * (1 if goal.recall else MOST_OF_THE_ROOM)
+    usable, meets = found - hits <= most, safety >= 0
     if goal.recall and meets.any() and not meets[usable].any():
         usable = meets
     if not usable.any():

@@ -178,8 +178,9 @@ class MatchRow(Record, frozen=True):
 
     class_name: str = field(name="class")
 
+    image: int
     group: int
-    """the scored groups, numbered in the order of their names"""
+    """numbered from 0 among those that are scored"""
     score: float | None
     outcome: Outcome
     """as in `objects`. `check` counts these at any threshold"""

@@ -22,6 +22,8 @@ from detbench.scoring.uncertainty import effective_groups, half_width
 from detbench.scoring.weighted import mean_over_classes, weighted_ap
 
 SAMPLES, MOST_RESAMPLES, SAMPLES_OF_A_RESAMPLE = 400, 100, 16
+# Conditions are told from the pixels with some error, so weights undo only part of a shift. This share more may remain.
+UNSEEN_SHIFT = 0.4
 
 
 class _Sampler:
@@ -57,7 +59,9 @@ def reweighted(
     of_share = half_width(independent) * estimate.corrected * float(np.nanstd(replicates, ddof=1))
     of_map = retained * max(estimate.high - estimate.corrected, estimate.corrected - estimate.low)
     centre, margin = estimate.corrected * retained, np.nan_to_num(np.hypot(of_share, of_map), nan=1)
-    figure, *interval = np.clip([plain * retained, centre, centre - margin, centre + margin], 0, 1).tolist()
+    unseen = UNSEEN_SHIFT * (centre - estimate.corrected)
+    low, high = centre - margin + min(0.0, unseen), centre + margin + max(0.0, unseen)
+    figure, *interval = np.clip([plain * retained, centre, low, high], 0, 1).tolist()
     return Reweighted(figure, Interval(*interval))
 
 

@@ -67,7 +67,7 @@ def _subgroups(
     return subgroups.rows(), subgroups.resamples()
 
 
-def _class_rows(sample: Sample, names: list[str], conf: float) -> list[ClassRow]:
+def class_rows(sample: Sample, names: list[str], conf: float) -> list[ClassRow]:
     matches = sample.matches
     figures = precision_curves(matches), per_class_rates(matches, conf), sample.recall_at_any_score()
     ar = average_recall(matches).tolist()
@@ -194,7 +194,7 @@ def run(
         operating_point=operating_point,
         warnings=[RunWarning(kind, text) for kind, text in warnings.items() if text],
         resamples=resamples_of(estimate),
-        per_class=_class_rows(scored, data.class_names, conf),
+        per_class=class_rows(scored, data.class_names, conf),
         subgroups=subgroups,
         errors=error_types(data.truth, confident, classes),
         confusion=confusion_cells(data.truth, confident, data.class_names, data.ignored),

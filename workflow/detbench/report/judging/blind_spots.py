@@ -41,9 +41,10 @@ class BlindSpotCheck:
 def _found_of_classes(tables: Tables, key: RunKey) -> Iterator[Part]:
     """At any score or, for a class that it finds well only below its shipped threshold, at that threshold."""
     shipped = {row.class_name: row for row in tables.thresholds.get(key, ())}
+    found_well = {row.class_name for row in tables.per_class.get(key, ()) if (row.ap50 or 0.0) >= HALF}
     for part in on_classes(tables.per_class.get(key, [])):
         row = shipped.get(part.name)
-        if row and row.recall is not None and row.recall < ALL_BUT_NOTHING and part.figure.value >= HALF:
+        if row and row.recall is not None and row.recall < ALL_BUT_NOTHING and part.name in found_well:
             figure = Figure(row.recall, row.recall_low, row.recall_high)
             yield Part(
                 part.name, figure, f"{part.finding}, but {row.recall:.0%} at its threshold of {row.threshold:.3g}"

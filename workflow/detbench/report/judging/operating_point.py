@@ -13,6 +13,8 @@ from detbench.scoring.goals import Goal, most_false_positives
 from detbench.scoring.results import ThresholdRow
 
 NO_THRESHOLDS = "what its thresholds give was not measured", "run this config again"
+# One pile of unlabelled objects can bring a class this many times over its limit, but leaves its interval wide.
+CLUMPED = 2
 
 
 def _flooding(row: ThresholdRow, facts: DatasetFacts) -> VerdictRow:
@@ -24,7 +26,7 @@ def _flooding(row: ThresholdRow, facts: DatasetFacts) -> VerdictRow:
         f"it gives {figure.value * facts.images:,.0f} false positives of {row.class_name} on {facts.images:,} images "
         f"with {row.boxes or 'no'} such labels, at a threshold of {row.threshold:.3g}"
     )
-    if figure.value <= most:
+    if figure.at_most(most) != "fail" and figure.value <= most * (1 if figure.low is None else CLUMPED):
         return VerdictRow("false_alarms", "pass", f"at worst, {note}", *figure, most, row.class_name)
     return at_most("false_alarms", figure, most, note, facts, row.class_name)
 

@@ -11,6 +11,8 @@ from detbench.scoring.results import SIZE_ATTRIBUTE, ClassRow, SubgroupRow
 FEWEST_LABELS = 20
 # A run that keeps under this share of a figure has all but lost it.
 ALL_BUT_LOST = 0.2
+# From this AP or recall on, a class or subgroup is found well enough for its loss to mean something.
+FOUND_WELL = 0.3
 
 
 class Part(NamedTuple):

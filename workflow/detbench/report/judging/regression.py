@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from detbench.base.records import Record
 from detbench.measure.drift import LEAST_CHANGE_MS
 from detbench.report.judging.bounds import FAR_IN_MARGINS, Figure, large_loss
-from detbench.report.judging.parts import ALL_BUT_LOST, FEWEST_LABELS, subgroup_name
+from detbench.report.judging.parts import ALL_BUT_LOST, FEWEST_LABELS, FOUND_WELL, subgroup_name
 from detbench.report.rows import Run, Verdict
 from detbench.report.speeds import time_ratios
 from detbench.report.tables import Tables
@@ -19,8 +19,8 @@ Kind = Literal["map", "class", "class_recall", "subgroup", "latency"]
 Basis = Literal["interval", "measured", "nothing"]
 # The chance that any of the accuracy intervals lies wholly below the true difference.
 FALSE_ALARMS = 0.05
-# With fewer labels, or a lower AP, an equally good model may all but lose a class by chance.
-FEWEST_TO_LOSE, FOUND_WELL = 8, 0.25
+# With fewer labels, an equally good model may all but lose a class by chance.
+FEWEST_TO_LOSE = 8
 
 
 class Margins(Record, frozen=True):
