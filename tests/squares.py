@@ -1,6 +1,7 @@
 """A dataset of coloured squares, and an ONNX detector that really finds them, for tests that need no download."""
 
 import json
+import shutil
 
 import cv2
 import numpy as np
@@ -46,6 +47,22 @@ def write_coco(folder, clips=12, frames=1):
     (folder / "labels.json").write_text(json.dumps(content))
     (folder / "metadata.csv").write_text("\n".join(rows) + "\n")
     return content
+
+
+def write_export(folder, split_of):
+    """As Roboflow lays one out. `split_of` takes a clip's and a frame's number."""
+    labels = write_coco(folder, clips=24, frames=2)
+    for split in ("train", "test"):
+        (folder / split).mkdir()
+        images = [own for own in labels["images"] if split_of(*divmod(own["id"] - 1, 2)) == split]
+        boxes = [box for box in labels["annotations"] if box["image_id"] in {own["id"] for own in images}]
+        (folder / split / "_annotations.coco.json").write_text(
+            json.dumps(labels | {"images": images, "annotations": boxes})
+        )
+        for image in images:
+            shutil.move(folder / "images" / image["file_name"], folder / split)
+    for name in ("metadata.csv", "labels.json"):
+        (folder / name).unlink()
 
 
 def write_detector(path, box_width=CELL, gain=1.0, names=tuple(COLOURS), offset=0.0):

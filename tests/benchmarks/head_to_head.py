@@ -72,8 +72,7 @@ def run_due(planner, rules):
     return seconds
 
 
-def tries(name, models, count, load=contextlib.nullcontext):
-    """The comparison, the pairs, and the job's seconds over those of the own timings."""
+def write_config(models):
     config = {
         "benchmark": {"preprocessing": ["native"], "baselines": []},
         "datasets": {"sample": {"path": str(data_folder() / "coco-sample"), "split": "given"}},
@@ -82,6 +81,12 @@ def tries(name, models, count, load=contextlib.nullcontext):
     }
     file = Path("bench.yaml").absolute()
     file.write_text(json.dumps(config))
+    return file
+
+
+def tries(name, models, count, load=contextlib.nullcontext):
+    """The comparison, the pairs, and the job's seconds over those of the own timings."""
+    file = write_config(models)
     run_due(plan_here(file), [])
     shutil.rmtree("work/time")
     with load():

@@ -17,6 +17,11 @@ def test_points_percentages_and_class_names_as_they_are_written(tmp_path):
     assert found.classes == {"on": Goal(recall=0.9), "1": Goal(precision=0.5)}
 
 
+def test_a_loss_of_under_a_point_is_taken_as_written(tmp_path):
+    found = stated(tmp_path, "requirements: {map_loss: 0.5, prefer: Fastest, classes: {nut: {count_bias: 10%}}}")
+    assert (found.map_loss, found.prefer, found.classes) == (0.005, "fastest", {"nut": Goal(count_bias=0.1)})
+
+
 def test_the_budget_is_the_p95_requirement(tmp_path):
     assert stated(tmp_path, "benchmark: {budget_ms: 50}") == stated(tmp_path, "requirements: {p95_ms: 50}")
 
@@ -26,7 +31,13 @@ def test_the_budget_is_the_p95_requirement(tmp_path):
     [
         ("requirements: {map: 0.3}", "write 30 for 0.3"),
         ("requirements: {subgroup_retained: 50}", "less than or equal to 1"),
-        ("requirements: {classes: {person: {}}}", "give `precision`, `recall` or both"),
+        ("requirements: {classes: {person: {}}}", "give `precision`, `recall` or `count_bias`"),
+        ("requirements: {classes: {Nut: {recall: 0.9}, nut: {recall: 0.1}}}", "there twice"),
+        ("requirements: {streams: 4}", "benchmark.load.streams"),
+        ("requirements: {streams: 4}\nbenchmark: {load: {workers: 2}}", "benchmark.load.streams"),
+        ("requirements: {corruption_retained: 0.5}", "benchmark.corruptions"),
+        ("requirements: {p95_ms: 40}\nmodels: {saved: {predictions: a.json}}", "Give a model's `weights`"),
+        ("requirements: {prefer: fast}", "Did you mean `fastest`"),
         ("requirements: {allow: [dead class]}", "Did you mean `dead_class`"),
         ("requirements: {p95_ms: 40}\nbenchmark: {budget_ms: 50}", "Remove one"),
     ],

@@ -22,7 +22,7 @@ GPU_FIGURES = ["gpu_clock_mhz", "gpu_throttled", "gpu_other_processes", "gpu_ene
 @pytest.fixture(autouse=True)
 def idle_cpus(monkeypatch):
     monkeypatch.setattr(health, "_cpu_seconds_of_others", lambda _: 0.0)
-    monkeypatch.setattr(health, "SHORTEST_JUDGED_SECONDS", 0.0)
+    monkeypatch.setattr(health, "SHORTEST_FOR_ENERGY_SECONDS", 0.0)
 
 
 def watched(device="cuda", during=lambda: None):
@@ -115,7 +115,7 @@ def test_throttling_is_flagged(driver, bit):
 
 
 def test_throttling_that_ends_before_the_run_does_is_flagged(driver, monkeypatch):
-    monkeypatch.setattr(health, "SECONDS_BETWEEN_GPU_READINGS", 0.001)
+    monkeypatch.setattr(health, "SECONDS_BETWEEN_READINGS", 0.001)
     driver.reasons = 0x20
     with Watch("cuda", 1) as watch:
         deadline = time.monotonic() + 30
@@ -134,7 +134,14 @@ def test_another_process_on_the_gpu_is_flagged(driver):
 
 def test_a_busy_cpu_is_flagged(monkeypatch):
     monkeypatch.setattr(health, "_cpu_seconds_of_others", lambda _: 2 * time.monotonic())
-    assert watched("cpu", lambda: time.sleep(0.05))["warnings"][0].startswith("busy machine")
+    assert watched("cpu", lambda: time.sleep(0.15))["warnings"][0].startswith("busy machine")
+
+
+def test_a_burst_is_flagged_though_the_mean_load_is_low(monkeypatch):
+    began = time.monotonic()
+    monkeypatch.setattr(health, "_cpu_seconds_of_others", lambda _: min(0.25, time.monotonic() - began))
+    summary = watched("cpu", lambda: time.sleep(1.2))
+    assert summary["other_cpu_load"] < health.BUSY_CPUS and summary["warnings"][0].startswith("busy machine")
 
 
 @pytest.mark.parametrize(("device", "unsupported"), [("cpu", False), ("cuda", True)])
@@ -145,7 +152,7 @@ def test_what_cannot_be_read_is_none(driver, device, unsupported):
 
 
 def test_a_short_run_gives_no_energy(driver, monkeypatch):
-    monkeypatch.setattr(health, "SHORTEST_JUDGED_SECONDS", 3600)
+    monkeypatch.setattr(health, "SHORTEST_FOR_ENERGY_SECONDS", 3600)
     assert watched(during=lambda: setattr(driver, "energy", 9000))["gpu_energy_mj"] is None
 
 

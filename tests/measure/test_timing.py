@@ -8,7 +8,7 @@ import pytest
 from detbench.base import cpus
 from detbench.base.locks import taking_turns
 from detbench.data.images.pixels import read_image
-from detbench.measure import timing
+from detbench.measure import health, timing
 from detbench.measure.drift import drift_warning
 from detbench.measure.steps import TIME, TimeSettings
 from detbench.models.card import Card
@@ -32,6 +32,7 @@ def timed(tmp_path, toy_artifact, toy_images, monkeypatch):
         return TIME.run(tmp_path, settings, artifact=artifact, **toy.all_of(toy_images)), seen
 
     monkeypatch.setattr(OnnxCpu, "infer", spy)
+    monkeypatch.setattr(health, "_cpu_seconds_of_others", lambda _: 0.0)
     return run
 
 
@@ -62,6 +63,25 @@ def test_threads_come_from_the_allocation_and_are_recorded(timed, monkeypatch):
 def test_drift_reaches_the_record(timed, monkeypatch):
     monkeypatch.setattr(timing, "time_stages", lambda _, paths: np.linspace([1, 10, 1], [1, 20, 1], len(paths)))
     assert timed(iterations=60)[0].warnings[-1].startswith("drift: inference time went from 11.")
+
+
+@pytest.mark.parametrize(("busy_tries", "tries"), [(0, 1), (1, 2), (9, timing.MOST_TRIES)])
+def test_a_disturbed_timing_is_taken_again_a_bounded_number_of_times(timed, monkeypatch, busy_tries, tries):
+    class Scripted(health.Watch):
+        begun = 0
+
+        def __enter__(self):
+            Scripted.begun += 1
+            self.number = Scripted.begun
+            return super().__enter__()
+
+        _busy_share = property(lambda self: float(self.number <= busy_tries))
+
+    monkeypatch.setattr(timing, "Watch", Scripted)
+    monkeypatch.setattr(timing, "drift_warning", lambda _: None)
+    record, seen = timed()
+    assert len(seen) == record.warmup + 12 * tries and len(record.samples) == 12
+    assert record.is_busy == bool(record.warnings) == (busy_tries >= tries)
 
 
 def stage_times(inference, seed=0):

@@ -107,7 +107,13 @@ def test_each_figure_lands_in_its_own_column(scored):
     }
     (row,) = results.arrow("comparison").to_pylist()
     assert {name: row[name] for name in expected} == expected
-    assert json.loads(row["protocol"]) == {"conf_speed": 0.25, "nms_iou": 0.6, "conf_map": 0.2, "max_boxes": 100}
+    assert json.loads(row["protocol"]) == {
+        "conf_speed": 0.25,
+        "nms_iou": 0.6,
+        "conf_map": 0.2,
+        "max_boxes": 100,
+        "max_detections": 100,
+    }
     for name in ("subgroups", "errors", "confusion", "worst_images"):
         assert getattr(results, name) == {KEY: getattr(scored, name)}, name
     assert results.resamples == {KEY: [scored.resamples]} and len(results.per_class[KEY]) == 4

@@ -48,13 +48,15 @@ def test_a_skipped_size_is_named():
     assert "a image_size=300 as plain: skipped, as its sides must be multiples of 32." in worries
 
 
-@pytest.mark.parametrize(("scatter", "is_tie"), [(0.05, True), (0.001, False)])
-def test_a_tie_at_the_top_is_said(scatter, is_tie):
-    a, b = run("a", 0.42, 9), run("b", 0.4, 3)
-    resamples = {a.key: [ResamplesRow(50, [0.42 - scatter, 0.42 + scatter])], b.key: [ResamplesRow(50, [0.4, 0.4])]}
+@pytest.mark.parametrize(
+    ("score", "scatter", "is_tie"), [(0.405, 0.05, True), (0.42, 0.05, False), (0.42, 0.001, False)]
+)
+def test_a_tie_at_the_top_is_said(score, scatter, is_tie):
+    a, b = run("a", score, 9), run("b", 0.4, 3)
+    resamples = {a.key: [ResamplesRow(50, [score - scatter, score + scatter])], b.key: [ResamplesRow(50, [0.4, 0.4])]}
     found = findings(a, b, resamples=resamples)
     assert any("The top is a tie" in worry.text for worry in found.worries()) == is_tie
-    assert ("a is not clearly better than the faster b" in next(found.fronts()).sentences[-1]) == is_tie
+    assert ("a is not clearly better than the faster b" in next(found.fronts()).sentences[-1]) == (scatter == 0.05)
 
 
 def test_a_model_no_better_than_a_baseline_and_a_small_sample_are_worries():

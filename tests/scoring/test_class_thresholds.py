@@ -1,13 +1,15 @@
 import numpy as np
+import pandas as pd
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, chi2
 
 from detbench.data.boxes import DetectionRows
-from detbench.scoring.class_thresholds import Sample, class_thresholds
+from detbench.scoring.class_matches import MATCHES, Sample
+from detbench.scoring.class_thresholds import class_thresholds
 from detbench.scoring.goals import Goal
 from detbench.scoring.matching import Matcher
-from detbench.scoring.rates import rate_of
-from scenes import clips, plain_truth
+from detbench.scoring.rates import count_bias, per_image, rate_of
+from scenes import awkward_scene, clips, plain_truth
 
 BOX = [0, 0, 10, 10]
 
@@ -26,7 +28,7 @@ def calibrated(seed, count=2000):
 
 
 def chosen(scored, val=None, **goal):
-    (row,) = class_thresholds(scored, val, ["nut"], {0: Goal(**goal)}, 0.25, 0)
+    (row,) = class_thresholds(scored, val, {"nut": Goal(**goal)}, 0.25, 0).classes
     return row
 
 
@@ -43,6 +45,43 @@ def test_val_alone_chooses_and_test_alone_is_reported():
 def test_a_goal_that_can_be_met_is_met_on_new_images(goal):
     rows = [chosen(sample(*calibrated(seed)), sample(*calibrated(100 + seed)), **goal) for seed in range(20)]
     assert np.mean([all(getattr(row, f"{rate}_low") >= least for rate, least in goal.items()) for row in rows]) >= 0.85
+
+
+def test_a_recall_goal_does_not_buy_the_last_hits():
+    """Of 70 labels, the last 4 lie among 100 false positives."""
+    scores = np.concatenate([np.linspace(0.9, 0.5, 66), np.linspace(0.3, 0.01, 104)])
+    own = sample(scores, np.concatenate([np.ones(66, bool), np.arange(104) % 26 == 25]))
+    row = chosen(own, own, recall=0.8)
+    assert row.precision == 1 and row.recall_low > 0.8
+
+
+def test_a_count_goal_moves_the_threshold_to_where_the_counts_agree():
+    plain, counting = (
+        chosen(sample(*calibrated(0)), sample(*calibrated(1)), **goal) for goal in ({}, {"count_bias": 0.1})
+    )
+    assert plain.count_bias_low > 0.1 and -0.1 < counting.count_bias_low < counting.count_bias_high < 0.1
+    scores, is_hit = calibrated(0)
+    kept = scores >= counting.threshold
+    expected = kept.sum() / is_hit.sum() - 1, (kept != is_hit).mean(), (kept & ~is_hit).mean()
+    assert (counting.count_bias, counting.count_mae, counting.false_positives_per_image) == pytest.approx(expected)
+
+
+def test_a_threshold_floods_only_where_a_recall_goal_needs_that():
+    own = sample(np.linspace(0.2, 0.01, 1000), np.arange(1000) >= 980)
+    assert (chosen(own, own).threshold, chosen(own, own, recall=0.5).recall > 0.5) == (0.25, True)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_saved_matches_hold_every_label_and_detection_that_counts(tmp_path, seed):
+    matches = Matcher(*awkward_scene(seed), 3, 100).match_area()
+    Sample(matches, np.arange(6) // 2).save(tmp_path, ["a", "b", "c"])
+    rows = pd.read_parquet(tmp_path / MATCHES)
+    labels = rows[rows.outcome != "false_positive"]
+    assert sorted(zip(labels.image, labels["class"].map("abc".index), strict=True)) == sorted(
+        zip(matches.truth_image, matches.truth_label, strict=True)
+    )
+    assert sorted(rows.score.dropna()) == sorted(matches.score[matches.ignored & 1 == 0])
+    assert (rows.group == rows.image // 2).all()
 
 
 def test_cross_fitting_does_not_flatter_scores_that_mean_nothing():
@@ -74,3 +113,24 @@ def test_the_interval_holds_the_true_recall_of_clips():
     draws = np.random.default_rng(0).integers(3000, size=(400, 25))
     rates = [rate_of(np.arange(25).repeat(hits[drawn]), np.arange(25).repeat(boxes[drawn])) for drawn in draws]
     assert 0.93 <= np.mean([rate.low <= is_found.mean() <= rate.high for rate in rates]) <= 0.99
+
+
+def test_independent_counts_get_the_exact_poisson_interval():
+    rate = per_image((np.arange(1000) < 30).astype(int), np.arange(1000))
+    assert rate == pytest.approx((0.03, chi2.ppf(0.025, 60) / 2000, chi2.ppf(0.975, 62) / 2000), rel=1e-2)
+
+
+def test_the_intervals_hold_the_true_count_bias_and_error_of_clips():
+    random, groups, holds = np.random.default_rng(0), np.arange(25).repeat(6), []
+
+    def drawn(clips):
+        labelled = random.poisson(random.gamma(4, 1.5, clips).repeat(6))
+        found = random.binomial(labelled, random.beta(8, 2, clips).repeat(6))
+        return found + random.poisson(random.gamma(1, 0.5, clips).repeat(6)), labelled
+
+    counted, labelled = drawn(100_000)
+    bias, error = counted.sum() / labelled.sum() - 1, np.abs(counted - labelled).mean()
+    for counted, labelled in (drawn(25) for _ in range(400)):
+        rates = count_bias(counted, labelled, groups), per_image(np.abs(counted - labelled), groups)
+        holds.append([rate.low <= true <= rate.high for rate, true in zip(rates, (bias, error), strict=True)])
+    assert all(0.92 <= share <= 0.99 for share in np.mean(holds, axis=0))

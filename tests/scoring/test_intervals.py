@@ -59,13 +59,21 @@ def test_two_groups_give_no_interval():
     assert Resampling(group, 100, 0).estimate(Matcher(truth, found, 4, 100).match_area()) is None
 
 
-def test_models_that_cannot_be_told_apart_share_a_rank():
+@pytest.mark.parametrize(
+    ("gap", "margin", "ranks"), [(0.005, 0.02, [1, 1]), (0.005, 0.001, [1, 2]), (0.3, 0.6, [1, 2])]
+)
+def test_a_tie_is_a_small_difference_that_is_not_clear(gap, margin, ranks):
+    ranking = Ranking([0.7 + gap, 0.7], np.full((2, 2), margin))
+    assert [ranking.rank(0), ranking.rank(1)] == ranks
+    assert bool(ranking.ties(0)) == ranking.pairs(["a", "b"])[0].is_tie == (ranks == [1, 1])
+
+
+def test_only_the_worse_of_three_models_is_clearly_below():
     truth, group, detectors = clips(4, 60, noise=(0.05, 0.05, 0.2))
     matches = [Matcher(truth, found, 4, 100).match_area() for found in detectors]
     estimates = [Resampling(group, 300, 0).estimate(item) for item in matches]
     margins = paired_half_width(np.array([item.replicates for item in estimates]), estimates[0].groups)
     ranking = Ranking([mean_ap(item) for item in matches], margins)
-    assert [ranking.rank(run) for run in range(3)] == [1, 1, 3]
-    assert [ranking.ties(run) for run in range(3)] == [[1], [0], []]
+    assert [pair.is_clear for pair in ranking.pairs(["a", "b", "c"])] == [False, True, True] and ranking.rank(2) == 3
     gap = mean_ap(matches[0]) - mean_ap(matches[2])
     assert ranking.difference(0, 2) == pytest.approx((gap, gap - margins[0, 2], gap + margins[0, 2]))

@@ -55,6 +55,11 @@ def test_annotation_ids_do_not_matter(score, ids):
     assert score([label(1, A, id=ids[0]), label(1, B, id=ids[1])], [found(1, A), found(1, B)]).map == 1
 
 
+def test_a_repeated_label_counts_twice_as_in_pycocotools_with_a_warning(score):
+    result = score([label(1, A), label(1, A)], [found(1, A), found(1, B, 0.002)])
+    assert result.map == pytest.approx(51 / 101) and "1 label repeats another exactly" in result.warnings[0]
+
+
 def test_categories_in_any_order_with_sparse_ids(score):
     annotations, results = (
         [label(1, A, 90), label(1, B, 3)],

@@ -11,6 +11,7 @@ import pytest
 import squares
 from detbench.base.locks import taking_turns
 from detbench.measure.machine import MACHINE_LOCK
+from project import detbench
 from server import serving
 
 pytestmark = pytest.mark.slow
@@ -112,6 +113,21 @@ def test_ctrl_c_ends_the_run_and_the_same_command_finishes_it(project):
     assert process.wait(60) != 0
     project.run()
     assert project.row("sharp")["map"] == pytest.approx(1) and "check_images" not in project.ran
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_recommends_nothing(project, number):
+    project.run_here()
+    project.add_model("second", box_width=12.5)
+    with taking_turns(MACHINE_LOCK, "the test"):  # so that it cannot be timed
+        process = start(project, project.command(), "work/time/.*second*partial*")
+        os.killpg(process.pid, number)
+        assert process.wait(60) != 0
+    assert project.row("sharp")["status"] == "ok" and not project.table().recommended.any()
+    against = "--candidate", "sharp", "--against", "second"
+    for words in (("check", "--allow-unsure"), ("check", *against), ("ship", "-o", "shipped")):
+        result = detbench(*words, cwd=project.folder)
+        assert result.returncode == 1 and "interrupted" in result.stdout + result.stderr
 
 
 def test_a_timing_job_overlaps_no_other_however_many_cores(project):

@@ -1,9 +1,7 @@
 """Runs the commands of the README's first screen and of each guide, with the configs that they show."""
 
-import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -22,26 +20,10 @@ GUIDES = ROOT / "docs" / "guides"
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
-def write_export(folder, split_of):
-    """As Roboflow lays one out. `split_of` takes a clip's and a frame's number."""
-    labels = squares.write_coco(folder, clips=24, frames=2)
-    for split in ("train", "test"):
-        (folder / split).mkdir()
-        images = [own for own in labels["images"] if split_of(*divmod(own["id"] - 1, 2)) == split]
-        boxes = [box for box in labels["annotations"] if box["image_id"] in {own["id"] for own in images}]
-        (folder / split / "_annotations.coco.json").write_text(
-            json.dumps(labels | {"images": images, "annotations": boxes})
-        )
-        for image in images:
-            shutil.move(folder / "images" / image["file_name"], folder / split)
-    for name in ("metadata.csv", "labels.json"):
-        (folder / name).unlink()
-
-
 @pytest.fixture(autouse=True)
 def users_folder(tmp_path, monkeypatch):
-    write_export(tmp_path / "my-dataset", lambda clip, _: "train" if clip < 10 else "test")
-    write_export(tmp_path / "my-frames", lambda _, frame: "test" if frame else "train")
+    squares.write_export(tmp_path / "my-dataset", lambda clip, _: "train" if clip < 10 else "test")
+    squares.write_export(tmp_path / "my-frames", lambda _, frame: "test" if frame else "train")
     squares.write_detector(tmp_path / "best.onnx")
     for name in ("small", "deployed"):
         squares.write_detector(tmp_path / f"{name}.onnx", box_width=12.5)

@@ -151,9 +151,19 @@ def test_label_faults_follow_their_rules_and_are_counted(tmp_path):
     ]
     (tmp_path / "labels.json").write_text(json.dumps(content))
     dataset = read_dataset(tmp_path)
-    assert boxes(dataset) == [("red", 60, 5, 20, 9), ("green", 1, 1, 9, 9), ("green", 1, 1, 9, 9)]
+    assert boxes(dataset) == [("red", 60, 5, 20, 9), ("green", 1, 1, 9, 9)]
     counted = {name for name, count in dataset.info.audit.faults.items() if count == 1}
     assert counted == {"zero_size_boxes", "boxes_past_edge", "repeated_boxes", "repeated_class_names"}
+
+
+def test_a_repeat_counts_once_though_only_merging_classes_makes_it_one(tmp_path):
+    content = squares.write_coco(tmp_path, clips=1)
+    content["annotations"] = [{"image_id": 1, "category_id": category, "bbox": [1, 1, 9, 9]} for category in (1, 2)]
+    (tmp_path / "labels.json").write_text(json.dumps(content))
+    assert len(read_dataset(tmp_path).truth) == 2
+    merged, kept = (read_dataset(tmp_path, classes={"red": "green"}, as_pycocotools=own) for own in (False, True))
+    assert (len(merged.truth), merged.info.notes) == (1, ["1 label repeats another exactly. Each is counted once."])
+    assert len(kept.truth) == 2 and "Each copy counts" in kept.info.notes[0]
 
 
 def test_classes_are_renamed_then_chosen(tmp_path):

@@ -8,13 +8,13 @@ from detbench.report.relations import relate
 from detbench.report.rows import Run
 from detbench.report.run_key import RunKey
 from detbench.report.store import Results
-from detbench.scoring.results import ClassRow, ResamplesRow, SubgroupRow
+from detbench.scoring.results import ClassRow, ResamplesRow, SubgroupRow, ThresholdRow
 
 
 def run(model, score, time=10.0, hardware="local", doubt=0.02, **columns):
     """Without a `time` it is a predictions file."""
     key = RunKey("parts", model, "native", "plain", hardware) if time else RunKey("parts", model)
-    timing = {"total_ms": time, "inference_ms": 1.0, "total_p95_ms": time}
+    timing = {"total_ms": time, "inference_ms": 1.0, "total_p95_ms": time, "judged_p95_ms": time}
     timing = timing | {"total_p95_ms_low": 0.9 * time, "total_p95_ms_high": 1.1 * time} if time else {}
     accuracy = {"map": score, "map_corrected": score, "map_low": score - doubt, "map_high": score + doubt}
     return Run(key=key, kind="model", images=200, **timing | accuracy | columns)
@@ -34,15 +34,24 @@ def of_class(name, found, boxes=100, high=None):
     return ClassRow(name, boxes, found, found, None, None, None, curve[:101], found, 0.0, high or found + 0.1)
 
 
-def judged(*runs, noise=0.005, metadata=("site",), trials=0, tables=None, **stated):
+def threshold(name, boxes=100, wrong=(0.0, 0.0, 0.02), recall=(0.8, 0.7, 0.9), **columns):
+    """`wrong` is its false positives for each image."""
+    names = (f"false_positives_per_image{end}" for end in ("", "_low", "_high"))
+    columns |= dict(zip(names, wrong, strict=True))
+    goal = columns.pop("min_precision", None), columns.pop("min_recall", None)
+    return ThresholdRow(name, 0.3, 0.9, 0.85, 0.95, *recall, boxes, "val", *goal, **columns)
+
+
+def judged(*runs, noise=0.005, interrupted=False, metadata=("site",), trials=0, tables=None, **stated):
     """Any two runs' mAP differ by about three times `noise` by chance. `tables` holds rows by table and model."""
     facts = DatasetFacts(False, False, False, split="all", images=200, groups=200, metadata=list(metadata))
-    about = About({}, {}, "", stated.get("p95_ms"), {"parts": facts}, None, Requirements(**stated), trials)
+    about = About({}, {}, "", stated.get("p95_ms"), {"parts": facts}, None, Requirements(**stated), trials, interrupted)
     results = Results(about, comparison=list(runs))
     for index, item in enumerate(runs):
         signs = [(column == 2 * index) - (column == 2 * index + 1) for column in range(2 * len(runs))]
         if item.map is not None:
             results.resamples[item.key] = [ResamplesRow(200, [noise * len(runs) ** 0.5 * sign for sign in signs])]
+        results.thresholds[item.key] = [threshold("bolt")]
         for name, rows in (tables or {}).items():
             getattr(results, name)[item.key] = rows.get(item.key.model, [])
     relate(results)

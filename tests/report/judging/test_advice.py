@@ -1,5 +1,6 @@
 from collections import Counter
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -9,17 +10,17 @@ from detbench.report.judging.requirements import CHECKS
 from detbench.report.rows import Run
 from detbench.report.run_key import RunKey
 from detbench.scoring.results import RunWarning
-from report.judging.judged import advice, baseline, judged, of_class, run, subgroup
+from report.judging.judged import advice, baseline, judged, of_class, run, subgroup, verdicts
 
 
-def test_the_fastest_of_those_that_tie_with_the_most_accurate_is_shipped_and_each_loser_has_its_line():
+def test_the_fastest_within_a_point_of_the_most_accurate_is_shipped_and_each_loser_has_its_line():
     runs = run("huge", 0.6, 90), run("best", 0.405, 20), run("twin", 0.4, 10), run("tiny", 0.2, 2), run("bad", 0.1, 25)
     found = advice(judged(*runs, run("saved", 0.7, None), p95_ms=50))
-    assert found.verdict.startswith("Ship twin. It is the fastest of the runs that pass and tie with")
+    assert found.verdict.startswith("Ship twin. It is the fastest run within a point of the most accurate that passes.")
     assert [line.partition(":")[0].partition(" (")[0] for line in found.losers] == [
         "saved is more accurate, but is unsure on `p95_ms`",
         "huge is more accurate, but fails `p95_ms`",
-        "best is more accurate, but not clearly so, at +0.5",
+        "best is more accurate, but only by +0.5",
         "tiny is faster, but scores lower, by -20.0",
     ]
 
@@ -44,6 +45,59 @@ def test_runs_that_were_skipped_or_failed_do_not_pass_the_gate():
     skipped = Run(key=RunKey("parts", "a", "native", "plain", "gpu"), kind="model", status="skipped")
     results = judged(skipped, run("b", 0.5, status="failed", warnings=[RunWarning("failed", "time failed")]))
     assert requirements_gate(results).verdict == "fail" and not any(item.recommended for item in results.runs)
+
+
+def test_a_wide_interval_makes_no_tie():
+    assert advice(judged(run("good", 1.0, 20), run("half blind", 0.7, 5), noise=0.3)).verdict.startswith("Ship good.")
+
+
+def test_the_fastest_that_loses_at_most_a_stated_amount_is_shipped_with_its_gain_and_loss():
+    runs = run("fp32", 0.4, 40), run("fp16", 0.399, 30), run("int8", 0.385, 10), run("tiny", 0.3, 2)
+    results = judged(*runs, noise=0.0005, map_loss=0.02, prefer="fastest")
+    assert verdicts(results) == {"fp32": "pass", "fp16": "pass", "int8": "pass", "tiny": "fail"}
+    assert advice(results).verdict.startswith(
+        "Ship int8. It is the fastest run that passes. "
+        "Against the most accurate run, fp32, it is 4.00 times as fast and loses 1.5 (1.4 to 1.6) points."
+    )
+    assert advice(judged(*runs, noise=0.0005, map_loss=0.02)).verdict.startswith("Ship fp16.")
+    assert advice(judged(*runs, noise=0.005, map_loss=0.002, prefer="fastest")).verdict.startswith("Ship fp32.")
+
+
+def test_a_far_better_run_that_only_chance_or_a_busy_machine_holds_back_does_not_lose():
+    small = run("small", 0.3, 5)
+    disturbed = run("large", 0.5, 62, total_p95_ms_low=0.0, timing_disturbed=True)
+    for large, remedy in ((disturbed, "quiet machine"), (run("large", 0.5, 24), "protocol.iterations")):
+        results = judged(large, small, p95_ms=25)
+        assert advice(results).verdict.startswith("Ship none yet. small passes, but large scores 20.0 points higher")
+        assert remedy in advice(results).verdict and not any(item.recommended for item in results.runs)
+    assert advice(judged(run("large", 0.5, 26), small, p95_ms=25)).verdict.startswith("Ship small.")
+
+
+def test_an_interrupted_benchmark_passes_nothing():
+    results = judged(run("first", 0.4), interrupted=True, allow=CHECKS)
+    assert "interrupted" in advice(results).verdict and not results.runs[0].recommended
+    assert not requirements_gate(results, "allow_unsure").passes
+
+
+@pytest.mark.parametrize(
+    ("columns", "stated", "doubt", "is_admitted"),
+    [
+        ({}, {"map": 0.39}, "met", True),
+        ({}, {"map": 0.41}, "near_miss", True),
+        ({"doubt": 0.3}, {"map": 0.5}, "far_short", False),
+        ({"map_low": None, "map_high": None}, {"map": 0.5}, "far_short", False),
+        ({}, {"licences": ["MIT"]}, "not_measured", False),
+        ({"total_p95_ms_low": 0.0, "timing_disturbed": True}, {"p95_ms": 5}, "disturbed", False),
+        ({"warnings": [RunWarning("likely_leak", "15 of 20")]}, {}, "not_measured", False),
+    ],
+)
+def test_unsure_is_no_pass_and_only_statistical_doubt_can_be_admitted(columns, stated, doubt, is_admitted):
+    results = judged(run("a", 0.4, **columns), **stated)
+    assert [own.doubt for rows in results.verdicts.values() for own in rows if own.verdict != "pass"] == [doubt]
+    assert (requirements_gate(results).passes, requirements_gate(results, "allow_unsure").passes) == (
+        False,
+        is_admitted,
+    )
 
 
 RUNS = st.fixed_dictionaries(

@@ -3,7 +3,7 @@ import pytest
 from detbench.report.advice import hard_for_every_model
 from detbench.report.findings import Findings
 from detbench.scoring.results import RunWarning
-from report.judging.judged import advice, baseline, judged, of_class, row, run, subgroup, verdicts
+from report.judging.judged import advice, baseline, judged, of_class, row, run, subgroup, threshold, verdicts
 
 LEAK = RunWarning("leak", "leak: 9 of 200 scored images share a group with the training split")
 
@@ -49,6 +49,7 @@ def test_a_score_near_zero_fails_with_no_baseline_too():
         (subgroup("north", 0.55, 0.2), "pass"),
         (subgroup("north", 0.4, 0.4, collapsed=False), "pass"),
         (subgroup("north", 0.4, 0.2), "unsure"),
+        (subgroup("north", 0.15, 0.6, collapsed=False), "unsure"),
         (subgroup("north", 0.4, 0.05), "fail"),
         (subgroup("small", 0.1, attribute="object size"), "pass"),
     ],
@@ -68,6 +69,30 @@ def test_collapsed_weighs_size_and_certainty(part, verdict):
 )
 def test_dead_class_weighs_size_and_certainty(part, verdict):
     assert verdicts(judged(run("a", 0.4), tables={"per_class": {"a": [part]}})) == {"a": verdict}
+
+
+def test_a_class_that_is_found_only_below_its_shipped_threshold_is_dead():
+    tables = {"per_class": {"a": [of_class("nut", 0.9)]}, "thresholds": {"a": [threshold("nut", recall=(0, 0, 0.1))]}}
+    found = row(judged(run("a", 0.4), tables=tables), "a", "dead_class")
+    assert found.verdict == "fail" and found.note.endswith("but 0% at its threshold of 0.3")
+
+
+@pytest.mark.parametrize(
+    ("labels", "wrong", "verdict"),
+    [
+        (0, (1.0, 0.8, 1.2), "fail"),
+        (0, (0.05, 0.02, 0.1), "pass"),
+        (0, (0.15, 0.01, 0.7), "pass"),
+        (0, (1.0, 0.05, 4.0), "unsure"),
+        (0, (0.15, None, None), "unsure"),
+        (400, (1.0, 0.8, 1.2), "pass"),
+        (400, (9.0, 8.0, 10.0), "fail"),
+    ],
+)
+def test_false_alarms_weighs_the_labels_and_certainty(labels, wrong, verdict):
+    tables = {"thresholds": {"a": [threshold("bolt"), threshold("fire", labels, wrong)]}}
+    assert verdicts(judged(run("a", 0.4), tables=tables)) == {"a": verdict}
+    assert verdicts(judged(run("a", 0.4), tables=tables, allow=["false_alarms"])) == {"a": "pass"}
 
 
 def test_what_is_hard_for_all_is_said_once_and_leaves_the_run_that_holds_up_best():

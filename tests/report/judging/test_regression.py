@@ -10,11 +10,30 @@ from report.judging.judged import run
 NEW, OLD = run("new", 0.4), run("old", 0.4)
 
 
-@pytest.mark.parametrize(("ratio", "verdict"), [(1.02, "pass"), (1.12, "unsure"), (1.2, "fail"), (0.5, "pass")])
+@pytest.mark.parametrize(("ratio", "verdict"), [(1.02, "pass"), (1.12, "pass"), (1.2, "fail"), (0.5, "pass")])
 def test_latency_is_judged_head_to_head_whichever_way_the_pair_is_stored(ratio, verdict):
     tables = Tables(pairwise=[RunPairRow(OLD.key.id, NEW.key.id, 0, 0, 0, 1 / ratio, 0.95 / ratio, 1.05 / ratio)])
     _, latency = comparisons(tables, NEW, OLD, Margins(0.01, 0.1))
     assert (latency.change, latency.verdict) == (pytest.approx(ratio), verdict)
+    assert latency.decided_by == ("measured" if ratio == 1.12 else "interval")
+
+
+@pytest.mark.parametrize(
+    ("ms", "is_disturbed", "verdict"),
+    [(12, False, "pass"), (20, False, "fail"), (12, True, "unsure"), (20, True, "unsure")],
+)
+def test_with_no_turns_the_own_timings_decide_unless_one_was_disturbed(ms, is_disturbed, verdict):
+    new = run("new", 0.4, ms, total_p50_ms=ms, timing_disturbed=is_disturbed)
+    assert comparisons(Tables(), new, OLD, Margins(0.01, 0.1))[1].verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "margin", "verdict"),
+    [(0.5, 0.475, 0.01, "pass"), (0.5, 0.465, 0.01, "fail"), (0.2, 0.175, 0.01, "fail"), (0.5, 0.465, 0.02, "pass")],
+)
+def test_with_no_interval_three_margins_or_a_tenth_is_far_worse(old, new, margin, verdict):
+    (found,) = comparisons(Tables(), run("new", new, None), run("old", old, None), Margins(margin, 0.1))
+    assert (found.verdict, found.decided_by) == (verdict, "measured")
 
 
 @pytest.mark.parametrize("classes", [1, 80])

@@ -2,8 +2,8 @@ import pytest
 
 from detbench.report.rows import RobustnessRow
 from detbench.scoring.goals import Goal
-from detbench.scoring.results import SubgroupRow, ThresholdRow
-from report.judging.judged import advice, judged, of_class, row, run, subgroup, verdicts
+from detbench.scoring.results import RunWarning, SubgroupRow, ThresholdRow
+from report.judging.judged import advice, judged, of_class, row, run, subgroup, threshold, verdicts
 
 
 def test_the_interval_decides_and_not_the_point_value():
@@ -60,11 +60,49 @@ def test_a_class_is_held_to_the_threshold_that_was_chosen_for_it():
     goal = Goal(0.8, 0.6)
     chosen = ThresholdRow("Person", 0.3, 0.9, 0.85, 0.95, 0.5, 0.45, 0.55, 400, "val", 0.8, 0.6)
     tables = {"thresholds": {"a": [chosen]}, "per_class": {"a": [of_class("Person", 0.9)]}}
-    results = judged(run("a", 0.4), tables=tables, classes={"person": goal, "persn": Goal(0.5)})
+    results = judged(run("a", 0.4), tables=tables, classes={"person": goal})
     assert [row(results, "a", f"classes.person.{rate}").verdict for rate in ("precision", "recall")] == ["pass", "fail"]
-    assert "Did you mean `Person`" in row(results, "a", "classes.persn.precision").remedy
+    assert "with a precision of 90%" in row(results, "a", "classes.person.recall").note
+    assert "with a recall of 50%" in row(results, "a", "classes.person.precision").note
     other_goal = judged(run("a", 0.4), tables=tables, classes={"person": Goal(0.7)})
     assert row(other_goal, "a", "classes.person.precision").verdict == "unsure"
+
+
+@pytest.mark.parametrize(
+    ("bias", "verdict"),
+    [
+        ((0.02, -0.05, 0.09), "pass"),
+        ((-0.05, -0.15, 0.05), "unsure"),
+        ((-0.3, -0.4, -0.2), "fail"),
+        ((0.8, 0.6, 1), "fail"),
+    ],
+)
+def test_a_count_may_be_off_either_way(bias, verdict):
+    columns = dict(zip(("count_bias", "count_bias_low", "count_bias_high"), bias, strict=True))
+    tables = {"thresholds": {"a": [threshold("nut", max_count_bias=0.1, **columns)]}}
+    assert verdicts(judged(run("a", 0.4), tables=tables, classes={"nut": Goal(count_bias=0.1)})) == {"a": verdict}
+
+
+def test_false_positives_per_image():
+    runs = [
+        run(
+            name,
+            0.4,
+            shipped_false_positives=rate,
+            shipped_false_positives_low=0.8 * rate,
+            shipped_false_positives_high=1.2 * rate,
+        )
+        for name, rate in (("few", 0.1), ("near", 0.2), ("many", 0.5))
+    ]
+    assert verdicts(judged(*runs, false_positives_per_image=0.2)) == {"few": "pass", "near": "unsure", "many": "fail"}
+
+
+def test_map_loss_is_against_the_most_accurate_sound_run_and_needs_them_all():
+    leaky = run("leaky", 0.9, warnings=[RunWarning("leak", "seen")])
+    assert verdicts(judged(leaky, run("a", 0.4), map_loss=0.01))["a"] == "pass"
+    assert verdicts(judged(run("slow", 0.5, 90), run("a", 0.4), map_loss=0.01, p95_ms=50))["a"] == "fail"
+    crashed = run("fp32", 0.5, status="failed", map=None)
+    assert row(judged(crashed, run("int8", 0.4), map_loss=0.01), "int8", "map_loss").doubt == "not_measured"
 
 
 def test_every_site_must_hold_and_one_that_is_too_small_to_score_is_no_pass():

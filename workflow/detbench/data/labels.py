@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -40,7 +40,7 @@ def clean(labels: Labels, sizes: NDArray) -> Labels:
 
 def distinct(truth: Truth) -> Truth:
     """Without the labels that repeat an earlier one exactly."""
-    rows = np.column_stack([truth.image, truth.label, truth.box, truth.crowd, truth.difficult])
+    rows = np.column_stack([getattr(truth, column.name) for column in fields(truth)])
     return truth.take(np.sort(np.unique(rows, axis=0, return_index=True)[1]))
 
 

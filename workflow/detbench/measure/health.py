@@ -15,8 +15,8 @@ from detbench.measure.nvml import Reading, find_gpu
 from detbench.measure.steps import Health
 
 BUSY_CPUS = 0.3
-# CPU time is counted in ticks of 10 ms, so less than this is no sign of other work.
-FEWEST_BUSY_SECONDS = 0.05
+# CPU time is counted in ticks of 10 ms, so a shorter span shows nothing.
+SHORTEST_JUDGED_SECONDS = 0.1
 # A burst of other work that lasts longer than this share of a timing may set its p95.
 MOST_BUSY_SHARE = 0.025
 # GPU energy is counted in steps of up to 100 ms: too coarse for a shorter window.
@@ -84,7 +84,9 @@ class Watch:
         """Of the time, in which other processes took a share of the CPUs that would slow this one."""
         most = max(BUSY_CPUS, self._threads / 10)
         spans = ((end - start, after - before) for (start, before), (end, after) in itertools.pairwise(self._clocks))
-        return sum(span for span, used in spans if used > max(most * span, FEWEST_BUSY_SECONDS)) / self._seconds
+        return (
+            sum(span for span, used in spans if span >= SHORTEST_JUDGED_SECONDS and used > most * span) / self._seconds
+        )
 
     @property
     def is_busy(self) -> bool:
