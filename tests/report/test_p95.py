@@ -33,7 +33,7 @@ def verdict(own, turns, limit):
         ([times(20, "busy")], [], "pass"),
         ([times(20)], [times(62, "busy")], "pass"),
         ([times(20)], [times(62)], "unsure"),
-        ([times(62, "throttled")], [times(1.7)], "unsure"),
+        ([times(62, "drifting")], [times(1.7)], "unsure"),
     ],
 )
 def test_other_load_is_excused_and_a_runs_own_heat_is_not(own, turns, expected):

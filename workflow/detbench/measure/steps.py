@@ -112,7 +112,7 @@ STAGES = Sample.__struct_fields__[1:]
 class Timing(Record, frozen=True):
     """`started` and `finished` are seconds since 1970. Each of the `warnings` makes the figures doubtful.
 
-    `is_busy` says that other processes were among the causes, and not only the run's own heat.
+    `is_busy` says that other processes competed with it, and `has_drifted` that its speed changed as it went.
     """
 
     samples: list[Sample]
@@ -126,6 +126,12 @@ class Timing(Record, frozen=True):
     peak_memory_mb: float
     setup: Setup
     is_busy: bool = False
+    has_drifted: bool = False
+
+    @property
+    def is_disturbed(self) -> bool:
+        """A GPU that throttles steadily would do so in deployment too."""
+        return self.is_busy or self.has_drifted
 
 
 RESIZE = Step("resize", "detbench.measure.artifacts.resize", ResizeSettings, Card)

@@ -74,11 +74,12 @@ def _time_once(pipeline: AnyPipeline, timed: list[ImageRow], setup: Setup, threa
         peak_memory_mb=_peak_memory_mb(),
         setup=setup,
         is_busy=watch.is_busy,
+        has_drifted=bool(drift),
     )
 
 
 def run(output: Path, settings: TimeSettings, *, artifact: Path, dataset: Path, images: Path) -> Timing:
-    """The first try that nothing disturbed, or else the one with least other load. Its times never choose it."""
+    """The first undisturbed try, else the last that only drifted, else the least busy. Never simply the fastest."""
     threads, sample, tries = job_threads(), listed_images(dataset, images), list[Timing]()
     timed = list(itertools.islice(itertools.cycle(sample), settings.iterations))
     with taking_turns(MACHINE_LOCK, "another run's timing"):
@@ -87,6 +88,7 @@ def run(output: Path, settings: TimeSettings, *, artifact: Path, dataset: Path, 
         time_stages(pipeline, warm_up)
         for _ in range(MOST_TRIES):
             tries.append(_time_once(pipeline, timed, settings.setup, threads, len(warm_up)))
-            if not tries[-1].warnings:
+            if not tries[-1].is_disturbed:
                 return tries[-1]
-    return min(tries, key=lambda timing: (timing.is_busy, timing.health.other_cpu_load))
+    drifting = [timing for timing in tries if not timing.is_busy]
+    return drifting[-1] if drifting else min(tries, key=lambda timing: timing.health.other_cpu_load)

@@ -14,7 +14,7 @@ FEWEST_FOR_P95 = 3
 
 
 class Times(NamedTuple):
-    """Of one process. Other load made them `is_busy`. That, drift or throttling made them `is_disturbed`."""
+    """Of one process. Other load made them `is_busy`. That or drift made them `is_disturbed`."""
 
     ms: NDArray[np.float64]
     is_busy: bool = False
@@ -22,7 +22,7 @@ class Times(NamedTuple):
 
     @classmethod
     def of(cls, timing: Timing) -> "Times":
-        return cls(np.array([sample.total_ms for sample in timing.samples]), timing.is_busy, bool(timing.warnings))
+        return cls(np.array([sample.total_ms for sample in timing.samples]), timing.is_busy, timing.is_disturbed)
 
 
 def _p95(ms: NDArray[np.float64]) -> float:
