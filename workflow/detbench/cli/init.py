@@ -76,6 +76,7 @@ def main(args: argparse.Namespace) -> None:
         "requirements:  # the report recommends the most accurate run that meets these",
         "  # p95_ms: 50",
         "  # map: 30  # in points",
+        "  # map_loss: 1  # points behind the most accurate run; with `prefer: fastest`, the fastest within that",
     ]
     args.output.write_text("\n".join(lines) + "\n", "utf-8")
     advice = "Read it" if models else "Add your models to it"

@@ -59,7 +59,7 @@ export const COLUMNS = [
     figure("fold_map_min", "on single\nfolds", (value, row) => interval(points, value, row.fold_map_max)),
   ),
   figure("baseline_margin", "over\nbaseline", signed),
-  figure("total_p95_ms", "p95 ms\n(95%)", (value, row) =>
+  figure("judged_p95_ms", "p95 ms\n(95%)", (value, row) =>
     withInterval(millis, value, row.total_p95_ms_low, row.total_p95_ms_high),
   ),
   figure("head_to_head_ms", "head to\nhead ms", millis),
@@ -78,6 +78,7 @@ export const COLUMNS = [
     figure("threshold_precision", "precision at\nthreshold", points),
     figure("threshold_recall", "recall at\nthreshold", points),
     figure("false_positives_per_image", "false positives\nan image", decimals(2)),
+    figure("shipped_false_positives", "false positives an image\nat shipped thresholds", decimals(2)),
     words("input_size", "input", ({ row }) => row.input_size),
     figure("parameters", "parameters", count),
     figure("file_mb", "file\nMB", decimals(1)),

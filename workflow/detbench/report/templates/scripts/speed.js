@@ -49,7 +49,7 @@ function judgedChart(parent, { summary }, runs) {
   add(parent, "h4", {}, "What the requirements are checked against");
   const traces = Object.entries(VERDICT_LOOKS).flatMap(([verdict, marker]) => {
     const own = runs.filter((run) => run.row.verdict === verdict);
-    const x = own.map(({ row }) => [row.total_p95_ms, row.total_p95_ms_low, row.total_p95_ms_high]);
+    const x = own.map(({ row }) => [row.judged_p95_ms, row.total_p95_ms_low, row.total_p95_ms_high]);
     const y = own.map(({ row }) => [row.map_corrected ?? row.map, row.map_low, row.map_high].map(hundredfold));
     const figures = { x: x.map(([value]) => value), y: y.map(([value]) => value) };
     const intervals = { error_x: whiskers(x, marker.color), error_y: whiskers(y, marker.color) };
@@ -62,7 +62,7 @@ function judgedChart(parent, { summary }, runs) {
     most && guide("x", most, `at most ${most} ms`),
     least && guide("y", 100 * least, `at least ${points(least)}`),
   ];
-  const times = [...runs.map(({ row }) => row.total_p95_ms ?? 0), ...(most ? [most] : [])];
+  const times = [...runs.map(({ row }) => row.judged_p95_ms ?? 0), ...(most ? [most] : [])];
   plot(
     parent,
     traces,
@@ -122,7 +122,7 @@ export const drawFront = (parent, data) =>
     frontChart(add(grid, "div"), data, runs, time, title);
     const rows = firstRuns(parent, runs, MOST_NUMBERED).map((run, place) => [
       `${place + 1}. ${run.name}`,
-      withInterval(millis, run.row.total_p95_ms, run.row.total_p95_ms_low, run.row.total_p95_ms_high),
+      withInterval(millis, run.row.judged_p95_ms, run.row.total_p95_ms_low, run.row.total_p95_ms_high),
       withInterval(points, run.row.map_corrected ?? run.row.map, run.row.map_low, run.row.map_high),
       ...[run.row.verdict ?? "", millis(time(run)), points(run.row.map)],
     ]);
