@@ -31,6 +31,7 @@ TIMES = (
     "postprocess_ms",
     "total_ms",
     "total_p95_ms",
+    "judged_p95_ms",
     "total_p95_ms_low",
     "total_p95_ms_high",
 )

@@ -110,7 +110,7 @@ def test_the_chart_plots_the_figures_that_are_judged(opened, project):
         chart = view(page, "front").locator(".js-plotly-plot").first
         marks = chart.evaluate("own => own.data.flatMap(trace => trace.x.map((x, at) => [x, trace.y[at]]))")
         limits = chart.evaluate("own => own.layout.shapes.map(line => line.yref === 'paper' ? line.x0 : line.y0)")
-    judged = sorted(zip(runs.total_p95_ms, 100 * runs.map_corrected, strict=True))
+    judged = sorted(zip(runs.judged_p95_ms, 100 * runs.map_corrected, strict=True))
     assert sorted(marks) == list(map(pytest.approx, judged))
     assert limits == [1000, 70]
 

@@ -75,7 +75,7 @@ class TestHoweverFewTheGroups:
         assert [item.name for item in found.comparisons if item.verdict == "fail"] == ["rare"] and not found.passes
 
 
-def test_a_third_of_a_class_lost_at_the_deployed_threshold_fails(tmp_path):
+def test_most_of_a_class_lost_at_the_deployed_threshold_fails(tmp_path):
     shaky = replace(PERFECT, score=np.where((LABEL == 1) & (IMAGE % 5 < 3), 0.3, PERFECT.score))
     assert faults(gate(tmp_path, shaky)) == {("platelet", "deployed", "lower_f1")}
 

@@ -29,8 +29,9 @@ def stated_requirements(config: Config) -> Requirements:
 
 def check_class_names(config: Config, datasets: list[PreparedDataset]) -> None:
     """As soon as the labels have been read, which is before any model is trained or run on them."""
+    used = {name for model in config.models.values() for name in model.datasets or config.datasets} or config.datasets
     try:
-        read = [dataset.class_names for dataset in datasets]
+        read = [dataset.class_names for dataset in datasets if dataset.name in used]
     except Unread:
         return
     known = {name_key(name): name for names in read for name in names or ()}
