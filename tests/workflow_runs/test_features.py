@@ -49,7 +49,7 @@ def finished(tmp_path_factory):
 def test_tables_have_their_declared_schemas_and_a_version(finished):
     for name, schema in SCHEMAS.items():
         table = pq.read_table(finished.folder / "results" / f"{name}.parquet")
-        assert table.schema.equals(schema) and table.schema.metadata[b"detbench.format_version"] == b"2"
+        assert table.schema.equals(schema) and table.schema.metadata[b"detbench.format_version"] == b"3"
         not_asked_for = ("throughput", "cameras", "folds", "coverage", "production_images")
         assert len(table) or name in ("leaked_pairs", "label_errors", *not_asked_for)
 

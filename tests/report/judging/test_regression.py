@@ -49,3 +49,20 @@ def test_equal_runs_rarely_fail_however_many_classes_are_compared(classes):
             ]
         failures += any(item.verdict == "fail" for item in comparisons(tables, NEW, OLD, Margins(0, 0)))
     assert 0 < failures <= 0.05 * 300
+
+
+@pytest.mark.parametrize(
+    ("labels", "old", "new", "is_lost"),
+    [
+        (12, 0.5, 0.08, True),
+        (12, 0.25, 0.0, True),
+        (12, 0.25, 0.03, False),
+        (12, 0.1, 0.0, False),
+        (5, 0.5, 0.0, False),
+    ],
+)
+def test_a_rare_class_fails_only_if_it_is_all_but_lost(labels, old, new, is_lost):
+    tables = Tables(
+        per_class={own.key: [ClassRow("bottle", labels, ap, *[None] * 5)] for own, ap in ((OLD, old), (NEW, new))}
+    )
+    assert any(item.verdict == "fail" for item in comparisons(tables, NEW, OLD, Margins(0.01, 0.1))) == is_lost

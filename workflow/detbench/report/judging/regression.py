@@ -21,6 +21,8 @@ Basis = Literal["interval", "measured", "nothing"]
 FALSE_ALARMS = 0.05
 # With fewer labels, an equally good model may all but lose a class by chance.
 FEWEST_TO_LOSE = 8
+# Pairs of an old AP, and the share of it under which the part counts as lost. A lower one must be lost more fully.
+LOST = ((FOUND_WELL, ALL_BUT_LOST), (FOUND_WELL / 2, ALL_BUT_LOST / 10))
 
 
 class Margins(Record, frozen=True):
@@ -99,7 +101,7 @@ def _accuracy(tables: Tables, candidate: Run, against: Run, margin: float, false
     for kind, name in shared:
         ours, theirs = new[kind, name], old[kind, name]
         change = _difference(ours, theirs, tail)
-        is_far_worse = theirs.value >= FOUND_WELL and ours.value < ALL_BUT_LOST * theirs.value
+        is_far_worse = any(theirs.value >= least and ours.value < share * theirs.value for least, share in LOST)
         if kind == "map":
             is_far_worse = -change.value > large_loss(theirs.value, margin)
         elif kind == "class_recall" and new["class", name].value >= old["class", name].value:
