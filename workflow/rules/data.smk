@@ -105,6 +105,7 @@ checkpoint prepare_dataset:
         score_split=plan.setting("score_split"),
         where=plan.setting("where"),
         ignore_classes=plan.setting("ignore_classes"),
+        as_pycocotools=plan.setting("as_pycocotools"),
     shell:
         "{params.step:q} --output {output.dataset} --log {log}"
         " --images {input.images} --fetched {input.fetched} --scenes {input.scenes}"
@@ -112,6 +113,7 @@ checkpoint prepare_dataset:
         " --score-classes {params.score_classes:q} --memory {params.memory:q} --by-frame {params.by_frame:q}"
         " --needs-boxes {params.needs_boxes:q} --score-split {params.score_split:q} --where {params.where:q}"
         " --ignore-classes {params.ignore_classes:q}"
+        " --as-pycocotools {params.as_pycocotools:q}"
 
 
 rule export_split:

@@ -53,7 +53,7 @@ def test_a_new_split_does_not_hide_what_a_model_has_seen(leaky):
     assert leak_warning(as_given, "none") is None
     assert leak_warning(again, "split") is None
     assert leak_warning(again, "given")[0] == "leak"
-    assert leak_warning(again, None)[0] == "unknown_training"
+    assert leak_warning(again, None)[0] == "likely_leak"
     (leaky / "seen.txt").write_text("C:\\data\\clip1_train1.jpg\r\n")
     assert "1 of 7 scored images" in leak_warning(as_given, str(leaky / "seen.txt"))[1]
 
