@@ -32,10 +32,10 @@ def _figures(run: Timed) -> str:
 
 
 class FrontFinder:
-    """`axes` tell the dataset's runs apart, and `tied` says whether two runs' mAP cannot be."""
+    """`axes` tell the dataset's runs apart, and `in_doubt` says whether two runs' mAP cannot be."""
 
-    def __init__(self, speeds: Speeds, axes: list[str], tied: Callable[[RunKey, RunKey], bool]) -> None:
-        self._speeds, self._axes, self._tied = speeds, axes, tied
+    def __init__(self, speeds: Speeds, axes: list[str], in_doubt: Callable[[RunKey, RunKey], bool]) -> None:
+        self._speeds, self._axes, self._in_doubt = speeds, axes, in_doubt
 
     def _name(self, run: Timed) -> str:
         return run.key.name(self._axes)
@@ -67,7 +67,7 @@ class FrontFinder:
         yield f"The Pareto front, fastest first{setting}: {figures}."
         twins = [step for step in steps if len(step) > 1]
         yield from (f"{self._names(step)} are about as fast." for step in twins[-MOST_REMARKS:])
-        ties = [(a[0].key, b[0].key) for a, b in itertools.pairwise(steps) if self._tied(a[0].key, b[0].key)]
+        ties = [(a[0].key, b[0].key) for a, b in itertools.pairwise(steps) if self._in_doubt(a[0].key, b[0].key)]
         for faster, slower in ties[-MOST_REMARKS:]:
             yield f"On this sample, {slower.name(axes)} is not clearly better than the faster {faster.name(axes)}."
 

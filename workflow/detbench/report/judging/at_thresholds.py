@@ -21,9 +21,9 @@ Fault = Literal["blind", "floods", "lower_f1"]
 ALL_CLASSES = "all classes"
 # A class goes blind where it keeps under this share of its hits. It floods where the false positives that it adds
 # outnumber this share of its labels. Its own threshold may trade more, as F1 is held to the margin there.
-BLIND_UNDER, FLOOD_PER_LABEL = {"own": ALL_BUT_LOST, "deployed": 1 / 3}, {"own": 1.5, "deployed": 0.75}
+BLIND_UNDER, ADDED_PER_LABEL = {"own": ALL_BUT_LOST, "deployed": 1 / 3}, {"own": 1.5, "deployed": 0.75}
 # A flood also multiplies the false positives by this much, and adds at least this many.
-FLOOD_TIMES, SMALLEST_FLOOD = 3, 20
+FLOOD_TIMES, FEWEST_ADDED = 3, 20
 # Thresholds that were chosen for another model cost an equally good one some F1, but not this share of it.
 MOST_LOST_AT_DEPLOYED = 0.2
 # Either change must also be this many times its noise, which one crowded image cannot bring about.
@@ -103,7 +103,7 @@ def _breakdown(new: _Counts, old: _Counts, thresholds: Thresholds) -> Fault | No
         return "blind"
     # A threshold that finds more of the objects may bring more false positives with them.
     added = wrong - old_wrong - FLOOD_TIMES * max(0, hits - old_hits)
-    is_many = added > max(FLOOD_PER_LABEL[thresholds] * labels, SMALLEST_FLOOD)
+    is_many = added > max(ADDED_PER_LABEL[thresholds] * labels, FEWEST_ADDED)
     is_flood = is_many and wrong > FLOOD_TIMES * old_wrong and _is_beyond_chance(new.wrong, old.wrong)
     return "floods" if is_flood else None
 
