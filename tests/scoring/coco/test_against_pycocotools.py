@@ -12,13 +12,20 @@ from pycocotools.cocoeval import COCOeval
 
 import detbench
 from detbench.data.boxes import DetectionRows
-from detbench.scoring.coco.matching import Matcher, rank_order
+from detbench.scoring.coco.matching import Matcher, Matches, rank_order
 from detbench.scoring.coco.metrics import coco_figures, precision_curves
 from detbench.scoring.coco.pycocotools_engine import pycocotools_figures
-from detbench.scoring.statistics.weighted import RESAMPLES_AT_ONCE, mean_over_classes, weighted_ap
+from detbench.scoring.statistics.weighted import mean_over_classes
+from detbench.scoring.statistics.weighted_arrays import ap_by_arrays
+from detbench.scoring.statistics.weighted_loop import RESAMPLES_AT_ONCE, ap_by_loop
 from scenes import awkward_scene, plain_truth, repeated
 
 seeds = st.integers(0, 10**6)
+
+
+def weighted_ap(matches, weights):
+    np.testing.assert_array_equal(by_arrays := ap_by_arrays(matches, weights), ap_by_loop(matches, weights))
+    return by_arrays
 
 
 @given(seeds, st.sampled_from([2, 100]))
@@ -96,3 +103,22 @@ def test_a_quarter_of_a_million_detections(real_data):
     folder = real_data / "coco-population"
     (model,) = detbench.score(folder / "truth.json.gz", [folder / "yolov8n.json.gz"], resamples=0).models
     assert model.map == pytest.approx(0.32158855091107413, abs=1e-9)  # pycocotools 2.0.11 takes over a minute
+
+
+@given(st.integers(0, 10**6), st.integers(0, 60), st.integers(1, 6))
+def test_both_ways_give_the_same_bits_with_ties_and_ignored_detections(seed, count, scores):
+    random = np.random.default_rng(seed)
+    image, label, score = (
+        random.integers(5, size=count),
+        random.integers(4, size=count),
+        random.integers(scores, size=count),
+    )
+    order = np.lexsort((image, -score, label))
+    hit, ignored = (random.choice([0, 0, 1, 15, 1023], count).astype(np.uint16) for _ in range(2))
+    hit = np.where(label[order] == 3, 0, hit).astype(np.uint16)
+    truth = [np.append(own[order][hit > 0], random.integers(3, size=4)) for own in (image, label)]
+    ranked = image[order], label[order], score[order].astype(float), np.zeros(count, np.intp)
+
+    ap = weighted_ap(Matches(*ranked, hit, ignored & ~hit, *truth, classes=5), random.integers(4, size=(7, 5)))
+
+    assert np.isnan(ap[:, 3:]).all() and np.nanmax(ap, initial=0) <= 1

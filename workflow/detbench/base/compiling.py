@@ -10,8 +10,9 @@ import numpy as np
 LONG_LOOP = 1_000_000
 
 
-def is_worth_compiling(steps: int) -> bool:
-    return steps > LONG_LOOP or "numba" in sys.modules
+def is_worth_compiling(steps: int, module: str = "numba") -> bool:
+    """Once the `module` that holds the compiled loop is loaded, any loop is."""
+    return steps > LONG_LOOP or module in sys.modules
 
 
 @cache
@@ -30,3 +31,12 @@ def run_loop(function: Callable[..., None], steps: int, *arrays: np.ndarray) -> 
         compiled(function)(*arrays)
     else:
         function(*(array.data for array in arrays))
+
+
+def _nothing() -> None:
+    pass
+
+
+def start_numba() -> None:
+    """Half of Numba's loading waits for the first call of any compiled function."""
+    compiled(_nothing)()

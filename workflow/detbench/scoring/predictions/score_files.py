@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from msgspec.structs import asdict, replace
 
+from detbench.base.compiling import start_numba
 from detbench.base.limits import check_runs
 from detbench.base.records import Record
 from detbench.scoring.diagnosis.warnings import small_sample_warning
@@ -72,11 +73,8 @@ def _ranked(models: list[ModelScore], estimates: "list[Estimate]") -> Scores:
 
 
 def _with_intervals(files: Iterable[MatchedFile], resamples: int, seed: int, quiet: bool) -> Scores:
-    """Loading Numba and SciPy takes as long as reading and matching a large file, so it is done before the first."""
-    from detbench.scoring.statistics.intervals import Resampling, interval_of
-    from detbench.scoring.statistics.weighted import start_numba
+    from detbench.scoring.statistics.intervals import Resampling, interval_of  # SciPy is slow to import
 
-    start_numba()
     models, estimates = [], []
     for file in files:
         if estimate := Resampling(np.arange(file.images), resamples, seed, quiet=quiet).estimate(file.matches):
@@ -104,4 +102,5 @@ def score_files(
     from detbench.base.processes.launcher import in_second_process
 
     with in_second_process(files, "the process that reads and matches the files") as ready:
+        start_numba()  # it takes as long as reading and matching a large file
         return _with_intervals(ready, resamples, seed, quiet=False)
