@@ -5,8 +5,15 @@ import os
 import statistics
 import subprocess
 import sys
+import sysconfig
 import time
+import tomllib
+import venv
 from pathlib import Path
+
+sys.path.append(str(Path(__file__).parent.parent))
+
+from dependencies import entry_points_text
 
 DETBENCH = [str(Path(sys.executable).with_name("detbench"))]
 # pip has compiled the peers. Under PYTHONDONTWRITEBYTECODE, a checkout would be compiled in every timed process.
@@ -31,6 +38,21 @@ def medians(commands, rounds):
     """Median seconds of each command. They take turns, so that a slow minute falls on all alike."""
     times = [{name: measure(command)[0] for name, command in commands.items()} for _ in range(rounds)]
     return {name: statistics.median(one[name] for one in times) for name in commands}
+
+
+def python_for(checkout, folder):
+    """With this environment's libraries, and the checkout's own code and entry points."""
+    venv.create(folder, symlinks=True)
+    (site,) = folder.glob("lib/*/site-packages")
+    for path in Path(sysconfig.get_path("platlib")).iterdir():
+        if "detbench" not in path.name:
+            (site / path.name).symlink_to(path)
+    project = tomllib.loads((checkout / "pyproject.toml").read_text())["project"]
+    (record := site / f"detbench-{project['version']}.dist-info").mkdir()
+    (record / "METADATA").write_text(f"Name: detbench\nVersion: {project['version']}\n")
+    (record / "entry_points.txt").write_text(entry_points_text(project))
+    (site / "detbench.pth").write_text(str(checkout / "workflow"))
+    return folder / "bin" / "python"
 
 
 class Targets:

@@ -6,18 +6,14 @@ CHECKOUT is another commit's tree, whose dependencies are installed here too. No
 """
 
 import sys
-import sysconfig
 import tempfile
-import tomllib
-import venv
 from pathlib import Path
 
 import yaml
-from processes import Targets, data_folder, medians
+from processes import Targets, data_folder, medians, python_for
 
 sys.path.append(str(Path(__file__).parent.parent))
 
-from dependencies import entry_points_text
 from detbench.models.catalogue import catalogue
 
 MOST_SECONDS = {"demo": 300, "nothing to do": 6, "dry run of 600 runs": 15, "scoring two models": 10}
@@ -35,21 +31,6 @@ def write_matrix(path):
     }
     path.write_text(yaml.safe_dump(matrix))
     return path
-
-
-def python_for(checkout, folder):
-    """With this environment's libraries, and the checkout's own code and entry points."""
-    venv.create(folder, symlinks=True)
-    (site,) = folder.glob("lib/*/site-packages")
-    for path in Path(sysconfig.get_path("platlib")).iterdir():
-        if "detbench" not in path.name:
-            (site / path.name).symlink_to(path)
-    project = tomllib.loads((checkout / "pyproject.toml").read_text())["project"]
-    (record := site / f"detbench-{project['version']}.dist-info").mkdir()
-    (record / "METADATA").write_text(f"Name: detbench\nVersion: {project['version']}\n")
-    (record / "entry_points.txt").write_text(entry_points_text(project))
-    (site / "detbench.pth").write_text(str(checkout / "workflow"))
-    return folder / "bin" / "python"
 
 
 def commands(checkout, folder, matrix):

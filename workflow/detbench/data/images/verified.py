@@ -9,11 +9,15 @@ from detbench.data.images.rows import ImageRow
 from detbench.engine.hashes import changed_during_run, unchanged
 
 
-def read_verified(row: ImageRow) -> Image:
+def verified_content(row: ImageRow) -> bytes:
     content = read_file(row.path)
     if hashlib.sha256(content).hexdigest() != row.sha256:
         raise changed_during_run(row.path)
-    return to_image(decode(content, row.path), row.pixel_range)
+    return content
+
+
+def read_verified(row: ImageRow) -> Image:
+    return to_image(decode(verified_content(row), row.path), row.pixel_range)
 
 
 def images_unchanged(rows: Iterable[ImageRow]) -> AbstractContextManager[None]:

@@ -3,7 +3,7 @@
 import importlib
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +66,7 @@ def run(output: Path, settings: BaselineSettings, *, dataset: Path) -> Provenanc
     files, sizes, labelled = data.files, data.sizes, data.truth.take(data.truth.counted)
     scale = np.tile(sizes, 2)
     truth = replace(labelled.boxes_alone(), box=labelled.box / scale[labelled.image])
-    pictures = Pictures(data.images)
+    pictures = cache(partial(Pictures, data.images))
     descriptors = thumbnails.describe(thumbnails.stack(read_thumbnails(dataset) if name == "nearest" else []))
     fit = importlib.import_module(f"detbench.models.baselines.{name}").Fitted
     found: dict[str, Detections] = {}

@@ -9,32 +9,43 @@ from numpy.typing import NDArray
 from detbench.base.progress import track
 from detbench.data.images.pixels import Image
 from detbench.geometry.boxes import iou, to_corners
-from detbench.models.baselines.examples import SIDE, Examples, strongest, usual_shapes
+from detbench.models.baselines.examples import Examples, strongest, usual_shapes
 from detbench.models.detections import Detections
 
-GRID = SIDE // 2
+GRID = 64
 SHAPES = 8
 MOST_IMAGES = 120
-BACKGROUND_WINDOWS = 150
+BACKGROUND_WINDOWS, CANDIDATES = 150, 300
 LIGHTNESS_BINS = (np.arange(256) // 16).astype(np.uint8)
 TINT_BINS = np.digitize(np.arange(256), [108, 118, 124, 132, 138, 148, 163]).astype(np.uint8)
 BINS = 32
 CLASSES_AT_ONCE = 256
 
 
-def _summed_counts(picture: Image) -> NDArray[np.float32]:
+def _summed_counts(picture: Image) -> NDArray[np.int16]:
     """An integral image of the count in each bin: 16 of lightness, and 8 of each of Lab's two tints."""
-    lightness, a, b = cv2.split(cv2.cvtColor(cv2.resize(picture, (GRID, GRID)), cv2.COLOR_BGR2Lab))
-    member = np.zeros((GRID * GRID, BINS), np.uint8)
-    for bins in (LIGHTNESS_BINS[lightness], 16 + TINT_BINS[a], 24 + TINT_BINS[b]):
-        member[np.arange(GRID * GRID), bins.ravel()] = 1
-    return cv2.integral(member.reshape(GRID, GRID, BINS), sdepth=cv2.CV_32F).reshape(-1, BINS)
+    lightness, a, b = cv2.split(cv2.cvtColor(picture, cv2.COLOR_BGR2Lab))
+    member, first = np.zeros(GRID * GRID * BINS, np.uint8), np.arange(0, GRID * GRID * BINS, BINS).reshape(GRID, GRID)
+    for bins in (LIGHTNESS_BINS.take(lightness), 16 + TINT_BINS.take(a), 24 + TINT_BINS.take(b)):
+        member[first + bins] = 1
+    return cv2.integral(member.reshape(GRID, GRID, BINS)).reshape(-1, BINS).astype(np.int16)
 
 
-def _counts(summed: NDArray[np.float32], corners: NDArray[np.intp]) -> tuple[NDArray, NDArray]:
-    x1, y1, x2, y2 = corners.clip(0, GRID).T
-    a, b, c, d = (summed.take(y * (GRID + 1) + x, axis=0) for y, x in ((y2, x2), (y1, x1), (y1, x2), (y2, x1)))
-    return a + b - c - d, ((x2 - x1) * (y2 - y1)).astype(np.float32)[:, None]
+class _Regions(NamedTuple):
+    """Rectangles, by their four corners' places in an integral image, and their areas."""
+
+    corners: NDArray[np.intp]
+    area: NDArray[np.float32]
+
+    @classmethod
+    def of(cls, corners: NDArray[np.intp]) -> "_Regions":
+        x1, y1, x2, y2 = corners.clip(0, GRID).T
+        places = np.array([y * (GRID + 1) + x for y, x in ((y2, x2), (y1, x1), (y1, x2), (y2, x1))])
+        return cls(places, ((x2 - x1) * (y2 - y1)).astype(np.float32)[:, None])
+
+    def counts(self, summed: NDArray[np.int16], chosen: NDArray[np.intp] | slice) -> NDArray[np.int16]:
+        a, b, c, d = summed.take(self.corners[:, chosen], axis=0)
+        return a + b - c - d
 
 
 class _Fit(NamedTuple):
@@ -54,7 +65,7 @@ class Fitted:
     """Ridge regression from a window's histograms and shape to how well it fits a box of each class."""
 
     def __init__(self, examples: Examples) -> None:
-        self._pictures, truth, random = examples.pictures, examples.truth, examples.random
+        self._pictures, truth, random = examples.pictures(GRID, False), examples.truth, examples.random
         windows, shape_numbers = [], []
         for number, shape in enumerate(usual_shapes(truth.box[:, 2:], SHAPES, random)[0]):
             size = (shape * GRID).round().clip(2, GRID).astype(np.intp)
@@ -64,13 +75,16 @@ class Fitted:
         self._windows = np.concatenate(windows)
         self._shape = np.eye(SHAPES, dtype=np.float32)[shape_numbers]
 
+        corners, margin = to_corners(self._windows), np.maximum(1, self._windows[:, 2:] // 4)
+        self._inner, self._outer = _Regions.of(corners), _Regions.of(corners + np.hstack([-margin, margin]))
+        self._shares = 1 / self._inner.area, 1 / np.maximum(1, self._outer.area - self._inner.area)
         features, fits = [], list[_Fit]()
         for image in examples.some_images(MOST_IMAGES):
             own = truth.take(np.flatnonzero(truth.image == image)[:50])
             overlap = iou(own.box[:, None] * GRID, self._windows[None].astype(np.float64))
             fitting = np.argpartition(-overlap, min(3, len(self._windows) - 1), axis=1)[:, :3].ravel()
             chosen = np.concatenate([fitting, random.integers(len(self._windows), size=BACKGROUND_WINDOWS)])
-            features.append(self._features(self._pictures.read(image), chosen))
+            features.append(np.hstack([*self._colours(self._pictures.read(image), chosen), self._shape[chosen]]))
             fits.append(_Fit(own.label, (2 * overlap[:, chosen] - 0.6).clip(0, 1).astype(np.float32)))
         # Every class that these images lack scores 0 everywhere, so the first of them stands for all.
         seen = np.concatenate([fit.labels for fit in fits])
@@ -80,22 +94,26 @@ class Fitted:
             x.T @ np.concatenate([fit.by_class(labels) for fit in fits])
             for labels in np.array_split(self._labels, 1 + len(self._labels) // CLASSES_AT_ONCE)
         ]
-        self._weights = np.linalg.solve(x.T @ x + np.eye(x.shape[1], dtype=np.float32), np.hstack(moments))
+        weights = np.linalg.solve(x.T @ x + np.eye(x.shape[1], dtype=np.float32), np.hstack(moments))
+        *self._weights, of_shapes = np.split(weights.T.copy(), [BINS, 2 * BINS, 3 * BINS], axis=1)
+        self._by_shape = of_shapes @ self._shape.T
 
-    def _features(self, picture: Image, chosen: NDArray[np.intp] | slice) -> NDArray[np.float32]:
-        summed, windows = _summed_counts(picture), self._windows[chosen]
-        corners, margin = to_corners(windows), np.maximum(1, windows[:, 2:] // 4)
-        inner, area = _counts(summed, corners)
-        outer, outer_area = _counts(summed, corners + np.hstack([-margin, margin]))
-        inside, ring = np.sqrt(inner / area), np.sqrt((outer - inner) / np.maximum(1, outer_area - area))
-        return np.hstack([inside, ring, np.abs(inside - ring), self._shape[chosen]])
+    def _colours(self, picture: Image, chosen: NDArray[np.intp] | slice) -> list[NDArray[np.float32]]:
+        """Windows x bins: inside, in the ring, and their difference."""
+        summed = _summed_counts(picture)
+        inner, outer = (regions.counts(summed, chosen) for regions in (self._inner, self._outer))
+        pairs = zip((inner, outer - inner), self._shares, strict=True)
+        inside, ring = (cv2.sqrt(counts.astype(np.float32) * share[chosen]) for counts, share in pairs)
+        return [inside, ring, cv2.absdiff(inside, ring)]
 
     def _detect(self, picture: Image) -> Detections:
-        scores = self._features(picture, slice(None)) @ self._weights
-        boxes = Detections(
-            to_corners(self._windows) / GRID, scores.max(axis=1).clip(0, 1), self._labels[scores.argmax(axis=1)]
-        )
-        return strongest(boxes.take(np.argsort(-boxes.scores, kind="stable")[:300]), 0.3)
+        scores = self._by_shape.copy()
+        for weights, colours in zip(self._weights, self._colours(picture, slice(None)), strict=True):
+            scores += weights @ colours.T
+        best = scores.max(axis=0).clip(0, 1)
+        kept = np.argsort(-best, kind="stable")[:CANDIDATES]
+        labels = self._labels[scores[:, kept].argmax(axis=0)]
+        return strongest(Detections(to_corners(self._windows[kept]) / GRID, best[kept], labels), 0.3)
 
     def detect(self, images: NDArray[np.intp]) -> list[Detections]:
         return [self._detect(self._pictures.read(image)) for image in track(images, len(images), "images")]
