@@ -50,7 +50,10 @@ def test_nearest_finds_mirrored_copies_in_a_large_set_without_comparing_all(monk
 def test_histogram_needs_no_memory_for_classes_that_it_never_saw():
     truth, _ = dense_scene(0, 10, 5, 1, classes=13_204)
     picture = np.random.default_rng(0).integers(0, 256, (128, 128, 3), np.uint8)
-    pictures, random = SimpleNamespace(read=lambda image: picture), np.random.default_rng(0)
+    pictures, random = (
+        lambda side, _: SimpleNamespace(read=lambda image: picture[:side, :side]),
+        np.random.default_rng(0),
+    )
     examples = Examples(np.arange(10), replace(truth, box=truth.box / 1200), 13_204, pictures, None, random)
     found = []
     assert traced_peak(lambda: found.extend(histogram.Fitted(examples).detect(np.arange(1)))) < 50

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from detbench.base.errors import UserError, explain, suggest
 from detbench.base.extras import require_extras
-from detbench.base.urls import hide_secrets, is_url
+from detbench.base.urls import hide_secrets
 from detbench.config.schema import GroupKey, group_key
 from detbench.data.images.rows import ImageRow
 from detbench.data.readers import READERS, survey
@@ -24,11 +24,6 @@ if TYPE_CHECKING:
     from detbench.data.dataset import Dataset
 
 Location = str | os.PathLike[str]
-
-
-def _located(place: Location) -> str:
-    text = os.fspath(place)
-    return text if is_url(text) else os.path.abspath(text)
 
 
 def _group_rule(text: str) -> GroupRule:
@@ -138,10 +133,12 @@ def audit(
     """
     if format is not None and format not in READERS:
         raise UserError(f"there is no dataset format `{format}`. {suggest(format, READERS)}")
+    from detbench.autodetect.export import located
+
     rules = [_group_rule(text) for text in ([group_by] if isinstance(group_by, str) else group_by)]
     require_extras([("scenes", "scenes")] if scenes else [])
-    table = _located(metadata) if metadata else None
-    source = Source(format=format, path=_located(dataset), metadata=table, encoding=encoding_named(encoding))
+    table = located(metadata) if metadata else None
+    source = Source(format=format, path=located(dataset), metadata=table, encoding=encoding_named(encoding))
     try:
         return _audit(source, rules, scenes, Path(output) if output else None)
     except OSError as error:

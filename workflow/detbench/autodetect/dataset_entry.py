@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
-from detbench.autodetect.export import FirstLook, look_at
+from detbench.autodetect.export import FirstLook, located, look_at
 from detbench.autodetect.groups import propose_groups
 from detbench.base.errors import examples
 from detbench.base.names import name_key
@@ -106,7 +106,7 @@ def class_hints(classes: list[str]) -> list[str]:
 
 def dataset_entry(dataset: str | Path, base: Path, has_models: bool = False, encoding: str = UTF_8) -> DatasetEntry:
     """`dataset` is a folder, file, archive or URL. `base` is the config's folder."""
-    location = str(dataset) if is_url(str(dataset)) else os.path.abspath(dataset)
+    location = located(dataset)
     export = look_at(location, encoding)
     warnings = [f"not used as metadata: {reason}" for reason in export.refused_metadata]
     return DatasetEntry(_name(location), _lines(location, export, base, has_models), warnings, export)

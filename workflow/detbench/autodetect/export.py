@@ -1,5 +1,6 @@
 """A first look at an export that has no config yet: its format, splits and metadata, and a sample of its images."""
 
+import os
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from detbench.autodetect.groups import MetadataFile, find_metadata
 from detbench.base.errors import UserError, examples
-from detbench.base.urls import hide_secrets
+from detbench.base.urls import hide_secrets, is_url
 from detbench.data.dataset import Dataset
 from detbench.data.images.check_images import index_entries
 from detbench.data.prepare_dataset import prepare
@@ -21,9 +22,20 @@ from detbench.data.sources.locations import data_dir
 from detbench.data.sources.source_files import select_images
 from detbench.data.steps import PrepareSettings, Source, SplitBasis
 from detbench.geometry.tasks import Task
+from detbench.models.sources.hub import SCHEME
 from detbench.storage.documents import UTF_8
 
 IMAGES_READ = 300
+
+
+class NoLabels(UserError):
+    """It holds images, and nothing that may be their labels."""
+
+
+def located(place: str | os.PathLike[str]) -> str:
+    """An absolute path, or the address as it is."""
+    text = os.fspath(place)
+    return text if is_url(text) or text.startswith(SCHEME) else os.path.abspath(text)
 
 
 @dataclass(frozen=True)
@@ -74,7 +86,9 @@ def look_at(location: str, encoding: str = UTF_8, task: Task = "detect") -> Firs
     path, format = Path(source.path or location), format_of(source)
     source = replace(source, format=format)
     if not READERS[format].has_labels:
-        raise unknown_format(hide_secrets(location), find_unread_files(source, Survey([], [])).label_files)
+        unread = find_unread_files(source, Survey([], [])).label_files
+        error = unknown_format(hide_secrets(location), unread)
+        raise error if unread or not survey(source).images else NoLabels(str(error))
     found = survey(source)
     given = {entry.given_split for entry in found.images}
     has_own_split = "train" in given and bool(given & {"val", "test"})

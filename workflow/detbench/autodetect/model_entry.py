@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from detbench.autodetect.class_names import confused_classes, likeliest_names, proposed_renaming
 from detbench.autodetect.dataset_entry import quoted
+from detbench.autodetect.preprocessing.runner import MOST_CLASSES
 from detbench.autodetect.preprocessing.search import Search, SearchResult
 from detbench.base.errors import UserError
 from detbench.base.names import name_key
@@ -48,6 +49,7 @@ class ModelEntry:
     confused: list[str] = field(default_factory=list)
     device: str = "cpu"
     tasks: list[Task] = field(default_factory=list)
+    was_searched: bool = False
 
 
 def _is_remote(weights: str) -> bool:
@@ -105,6 +107,7 @@ def _recipe_lines(choice: SearchResult, card: Card) -> tuple[list[str], str]:
             lines.append("# decode: mine.py:decode  # its outputs were not understood, so it will not be scored")
         return lines, summary
     reason = "its usual recipe" if chosen == choice.own else "clearly better than its usual recipe"
+    reason = reason if runner_up else "as its file declares"
     # A checkpoint's own recipe holds more than `input` can say, such as how its library rounds sizes.
     is_written, (first, *others) = card.runtime or chosen != choice.own, chosen.settings()
     lines = [f"{'' if is_written else '# '}{first}  # {reason}", *others]
@@ -114,8 +117,8 @@ def _recipe_lines(choice: SearchResult, card: Card) -> tuple[list[str], str]:
     return lines, f"{chosen.in_words()}, {reason}"
 
 
-def model_entry(given: str, images: Dataset, base: Path, image_size: int | None = None) -> ModelEntry:
-    """`images` are labelled ones to try it on. `base` is the config's folder."""
+def model_entry(given: str, images: Dataset | None, base: Path, image_size: int | None = None) -> ModelEntry:
+    """`images` are labelled ones to try it on; with None, it is only to be timed. `base` is the config's folder."""
     is_remote = _is_remote(given)
     weights = given if is_remote else str(file_in_folder(os.path.abspath(given)))
     written = f"weights: {quoted(given if is_remote else os.path.relpath(given, base))}"
@@ -124,12 +127,16 @@ def model_entry(given: str, images: Dataset, base: Path, image_size: int | None 
     runtime = file_runtime(ModelSpec(weights=weights))
     if runtime and "cpu" not in RUNTIMES[runtime].devices:
         return _on_its_device(weights, written, RUNTIMES[runtime].devices[0])
-    if not images.images:
+    if images is not None and not images.images:
         raise UserError(f"the dataset has no labelled image to try {given} on. Check it with `detbench audit`.")
     model, lines = _examined(weights, image_size), [written]
     if image_size in (model.card.native.height, model.card.native.width):  # a graph may fix another
         lines.append(f"image_size: {image_size}")
-    search = Search(replace(model.card, class_names=model.names or []), images)
+    if images is None:
+        numbered = [f"class {index}" for index in range(model.classes or MOST_CLASSES)]
+        lines += [] if model.names else [f"class_names: {numbered}"]
+        return ModelEntry(lines, model.card.native.in_words(), tasks=model.card.tasks)
+    search = Search(replace(model.card, class_names=as_coco_spells(model.names or [])), images, believes_file=True)
     tried, working = search.images, search.found()
     names = as_coco_spells(model.names) if model.names else likeliest_names(tried, working, model.classes)
     renaming = proposed_renaming(tried, working, names)
@@ -139,13 +146,14 @@ def model_entry(given: str, images: Dataset, base: Path, image_size: int | None 
     recipe_lines, summary = _recipe_lines(choice, model.card)
     lines += recipe_lines
     if not choice.finds_objects and model.card.outputs.known_by == "shapes":
-        return ModelEntry([*lines, TRAINED_ON], summary)
+        return ModelEntry([*lines, TRAINED_ON], summary, was_searched=True)
     if not model.names and names == COCO_NAMES:
         lines.append("# class_names: [nut, bolt]  # the file names none, so COCO's 80 are assumed")
     elif not model.names:
         listed = json.dumps(names, ensure_ascii=False)
         lines.append(f"class_names: {listed}  # the file names none, so these are a guess: check them")
-    return ModelEntry([*lines, TRAINED_ON], summary, names, renaming, confused, tasks=model.card.tasks)
+    tasks, was_searched = model.card.tasks, not search.is_settled
+    return ModelEntry([*lines, TRAINED_ON], summary, names, renaming, confused, "cpu", tasks, was_searched)
 
 
 def class_lines(models: list[ModelEntry], class_names: list[str]) -> list[str]:

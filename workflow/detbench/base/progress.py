@@ -32,6 +32,25 @@ def speak_for_step(label: str) -> None:
         _count_prefix = _note_prefix
 
 
+@contextmanager
+def libraries_silenced(label: str) -> Iterator[None]:
+    """For steps that run in a command's own process. Only their progress is shown."""
+    global _terminal, _note_prefix, _count_prefix
+    streams = os.dup(1), os.dup(2)
+    speak_for_step(label)
+    try:
+        with open(os.devnull, "w") as nowhere:
+            for number in (1, 2):
+                os.dup2(nowhere.fileno(), number)
+        yield
+    finally:
+        for number, (stream, kept) in enumerate(zip((sys.stdout, sys.stderr), streams, strict=True), 1):
+            stream.flush()
+            os.dup2(kept, number)
+            os.close(kept)
+        _terminal, _note_prefix, _count_prefix = None, "", ""
+
+
 def say(message: str) -> None:
     print(f"{_note_prefix}{message}", file=_terminal or sys.stderr, flush=True)
 

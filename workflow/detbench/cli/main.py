@@ -131,6 +131,16 @@ def build_parser() -> argparse.ArgumentParser:
         added.set_defaults(module=module)
         return added
 
+    val = command("val", "val", "score and time one model on one dataset, with no config; it writes nothing")
+    val.add_argument("model", metavar="MODEL", help="an exported file, a checkpoint or a URL")
+    val.add_argument("dataset", metavar="DATASET", help="an export; or images or a video, for the timing alone")
+    val.add_argument("--split", metavar="NAME", help="train, val, test or all; default: test, else val, else all")
+    val.add_argument("--task", choices=TASKS, help="default: what both the model and the labels have")
+    val.add_argument("--image-size", type=_whole_number(32, 8192), metavar="N", help="default: the model's own")
+    val.add_argument("--hardware", metavar="NAME", help="local, which is the CPU, or cuda; default: local")
+    _add_encoding(val)
+    val.add_argument("--json", action="store_true")
+
     run = command("run", "launch", "run a config file or a preset", TO_SNAKEMAKE)
     run.add_argument(
         "config",

@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -68,12 +69,14 @@ def _code(*modules: str) -> tuple[str, set[str]]:
 class CodeHashes:
     """`environment` is whatever else decides which libraries run, such as the files of conda environments."""
 
-    def __init__(self, hashes: FileHashes, environment: str | None = None) -> None:
+    def __init__(self, hashes: FileHashes, environment: str | None = None, with_libraries: bool = True) -> None:
         self._hashes = hashes
         self._environment = [platform.python_version(), environment]
         self._known: dict[tuple[str, ...], str] = {}
-        installed = installation()
-        self._libraries_of = hashes.remembered("libraries", [installed], lambda: libraries_of_packages(installed))
+        self._libraries_of: Mapping[str, list[str]] = {}
+        if with_libraries:  # listing them takes most of a second
+            installed = installation()
+            self._libraries_of = hashes.remembered("libraries", [installed], lambda: libraries_of_packages(installed))
 
     def of_trainer(self, module: str, library: str | None) -> object:
         """Its library's version, and a plug-in's own files. None of detbench's, so an upgrade trains nothing."""

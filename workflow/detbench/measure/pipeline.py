@@ -1,6 +1,7 @@
 """The three stages from an image file to boxes. Timing and accuracy both go through this one object."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from time import perf_counter_ns
 
@@ -101,6 +102,11 @@ class Pipeline:
         boxes = self.postprocess(placement)
         lap(POSTPROCESS)
         return boxes
+
+    def under(self, setup: Setup) -> Detections:
+        """The last `detect`'s image again, from the same outputs, under the limits of another setup."""
+        limits = choose_limits(Limits(setup.conf, setup.nms_iou, setup.max_boxes), self.recipe.limits, setup.defaults)
+        return replace(self._finish, limits=limits.used)(self.runtime.download(), [self._last])[0]
 
     def input_shapes(self, width: int, height: int) -> frozenset[tuple[int, ...]]:
         """Those that the runtime is given for an image of this size."""

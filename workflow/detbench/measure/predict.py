@@ -5,7 +5,7 @@ import hashlib
 import importlib
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -77,12 +77,12 @@ def _read(corruption: Corruption | None, row: ImageRow) -> tuple[str, Image]:
     return row.file, image
 
 
-def detect_all(
-    settings: PredictSettings, artifact: Path, rows: list[ImageRow]
-) -> tuple[DetectionRows, dict[str, NDArray], Provenance]:
-    """The shapes come apart from their rows, as plain arrays, which is what a board can send."""
-    setup = settings.setup
-    lanes = _lanes(setup, job_threads())
+def detect_rest(
+    settings: PredictSettings, artifact: Path, rows: list[ImageRow], known: Mapping[str, Detections]
+) -> tuple[DetectionRows, Provenance]:
+    """`known` are what it has already found in some of the images, by file."""
+    setup, due = settings.setup, [row for row in rows if row.file not in known]
+    lanes = _lanes(setup, job_threads()) if due else 1
     idle: SimpleQueue[AnyPipeline] = SimpleQueue()
     for _ in range(lanes):
         idle.put(pipeline := open_pipeline(artifact, setup, job_threads() // lanes))
@@ -101,18 +101,17 @@ def detect_all(
             idle.put(lane)
 
     # One reader, since COCO-C draws from a global generator.
-    decoded = _in_threads(partial(_read, settings.corruption), rows, 1)
+    decoded = _in_threads(partial(_read, settings.corruption), due, 1)
     results = _in_threads(detect, decoded, lanes) if lanes > 1 else map(detect, decoded)
-    found = list(track(results, len(rows), "images"))
+    new = iter(list(track(results, len(due), "images")))
+    found = [known[row.file] if row.file in known else next(new) for row in rows]
     card = pipeline.card
     warnings = [*card.warnings, *cut_warnings(card, pipeline.limits.used, found)]
-    if rows and not (has_scores.is_set() or card.cuts.score):
+    if rows and not (known or has_scores.is_set() or card.cuts.score):
         warnings.insert(0, no_score_warning(card))
     source_sha256 = None if card.spec.endpoint else card.source_sha256
-    objects = as_rows(found)
     return (
-        objects.boxes_alone(),
-        {} if objects.shapes is None else objects.shapes.arrays,
+        as_rows(found),
         Provenance(
             source_sha256=source_sha256,
             artifact_sha256=card.artifact_sha256 or source_sha256,
@@ -130,6 +129,14 @@ def detect_all(
             unjudged=card.tasks if setup.task == "detect" else [],
         ),
     )
+
+
+def detect_all(
+    settings: PredictSettings, artifact: Path, rows: list[ImageRow]
+) -> tuple[DetectionRows, dict[str, NDArray], Provenance]:
+    """The shapes come apart from their rows, as plain arrays, which is what a board can send."""
+    objects, provenance = detect_rest(settings, artifact, rows, {})
+    return objects.boxes_alone(), {} if objects.shapes is None else objects.shapes.arrays, provenance
 
 
 def _corrupted_copies(rows: list[ImageRow], corruption: Corruption, folder: Path) -> Iterator[ImageRow]:

@@ -7,7 +7,7 @@ import re
 import resource
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from detbench.base.processes.cpus import job_threads
 from detbench.base.processes.launcher import on_device
 from detbench.base.progress import track
-from detbench.data.images.pixels import read_image
+from detbench.data.images.pixels import Image, read_image
 from detbench.data.images.rows import ImageRow
 from detbench.data.images.verified import images_unchanged
 from detbench.engine.locks import taking_turns
@@ -34,22 +34,42 @@ from detbench.runtimes import Format
 MOST_TRIES = 3
 
 
-def time_stages(pipeline: AnyPipeline, images: list[ImageRow]) -> NDArray[np.float64]:
+class Frames:
+    """Where a timing gets its pixels. `spare` images may warm it up, in place of the timed ones."""
+
+    spare: Sequence[ImageRow] = ()
+    tries = MOST_TRIES
+
+    def read(self, row: ImageRow) -> Image:
+        return read_image(row.path, row.pixel_range)
+
+    def after(self, row: ImageRow, pipeline: AnyPipeline) -> None:
+        """Off the clock, while the runtime still holds the image's outputs."""
+
+
+FILES = Frames()
+
+
+def time_stages(pipeline: AnyPipeline, images: list[ImageRow], frames: Frames = FILES) -> NDArray[np.float64]:
     """Milliseconds of each stage, a row for each image."""
     rows = []
     gc.collect()
     for image in track(images, len(images), "iterations"):
         clock = StageClock()
-        pipeline.detect(read_image(image.path, image.pixel_range), clock.lap)
+        pipeline.detect(frames.read(image), clock.lap)
         rows.append(clock.nanoseconds)
+        frames.after(image, pipeline)
     return np.array(rows, np.int64).reshape(-1, 3) / 1e6
 
 
-def warm_up_images(pipeline: AnyPipeline, rows: Iterable[ImageRow], count: int) -> list[ImageRow]:
+def warm_up_images(
+    pipeline: AnyPipeline, rows: Iterable[ImageRow], count: int, spare: Iterable[ImageRow] = ()
+) -> list[ImageRow]:
     """At least `count`, and one of every input shape: a runtime tunes and allocates on each new one."""
     shapes = {row: pipeline.input_shapes(row.width, row.height) for row in rows}
     one_of_each = list({own: row for row, own in shapes.items()}.values())
-    return one_of_each + list(itertools.islice(itertools.cycle(shapes), max(0, count - len(one_of_each))))
+    others = itertools.chain(spare, itertools.cycle(shapes))
+    return one_of_each + list(itertools.islice(others, max(0, count - len(one_of_each))))
 
 
 def _peak_memory_mb() -> float:
@@ -68,12 +88,14 @@ def _seconds_since_start() -> float:
     return float(time.time() - psutil.Process().create_time())
 
 
-def _time_once(pipeline: AnyPipeline, timed: list[ImageRow], setup: Setup, threads: int, warmup: int) -> Timing:
+def _time_once(
+    pipeline: AnyPipeline, timed: list[ImageRow], setup: Setup, threads: int, warmup: int, frames: Frames
+) -> Timing:
     device, runtime = setup.hardware.device, pipeline.runtime
     shares_cpus = pipeline.format.backend.shares_cpus(pipeline.card)
     with Watch(device, threads, shares_cpus=shares_cpus) as watch:
         started = time.time()
-        stages = time_stages(pipeline, timed)
+        stages = time_stages(pipeline, timed, frames)
         finished = time.time()
     drift = drift_warning(stages)
     return Timing(
@@ -95,29 +117,35 @@ def _time_once(pipeline: AnyPipeline, timed: list[ImageRow], setup: Setup, threa
     )
 
 
-def _steadiest(pipeline: AnyPipeline, timed: list[ImageRow], setup: Setup, threads: int, warmup: int) -> Timing:
+def _steadiest(
+    pipeline: AnyPipeline, timed: list[ImageRow], setup: Setup, threads: int, warmup: int, frames: Frames
+) -> Timing:
     """The first undisturbed try, else the last that only drifted, else the least busy. Never simply the fastest."""
     tries = []
-    for _ in range(MOST_TRIES):
-        tries.append(_time_once(pipeline, timed, setup, threads, warmup))
+    for _ in range(frames.tries):
+        tries.append(_time_once(pipeline, timed, setup, threads, warmup, frames))
         if not tries[-1].is_disturbed:
             return tries[-1]
     drifting = [timing for timing in tries if not timing.is_busy]
     return drifting[-1] if drifting else min(tries, key=lambda timing: timing.health.other_cpu_load)
 
 
-def time_run(settings: TimeSettings, artifact: Path, sample: list[ImageRow]) -> Timing:
+def time_frames(settings: TimeSettings, artifact: Path, sample: list[ImageRow], frames: Frames) -> Timing:
     """`load_ms` leaves out the wait for the machine, and the hashing of the images."""
     starting, threads = _seconds_since_start(), job_threads()
     timed = list(itertools.islice(itertools.cycle(sample), settings.iterations))
-    with taking_turns(MACHINE_LOCK, "another run's timing"), images_unchanged(sample):
+    with taking_turns(MACHINE_LOCK, "another run's timing"), images_unchanged([*sample, *frames.spare]):
         began = time.perf_counter()
         pipeline = open_pipeline(artifact, settings.setup, threads)
-        warm_up = warm_up_images(pipeline, sample, settings.warmup)
-        pipeline.detect(read_image(warm_up[0].path, warm_up[0].pixel_range))
+        warm_up = warm_up_images(pipeline, sample, settings.warmup, frames.spare)
+        pipeline.detect(frames.read(warm_up[0]))
         load_ms = 1000 * (starting + time.perf_counter() - began)
-        time_stages(pipeline, warm_up[1:])
-        return replace(_steadiest(pipeline, timed, settings.setup, threads, len(warm_up)), load_ms=load_ms)
+        time_stages(pipeline, warm_up[1:], frames)
+        return replace(_steadiest(pipeline, timed, settings.setup, threads, len(warm_up), frames), load_ms=load_ms)
+
+
+def time_run(settings: TimeSettings, artifact: Path, sample: list[ImageRow]) -> Timing:
+    return time_frames(settings, artifact, sample, FILES)
 
 
 def run(output: Path, settings: TimeSettings, *, artifact: Path, dataset: Path, images: Path) -> Timing:

@@ -123,7 +123,7 @@ class DatasetPlanner:
             score_classes=spec.score_classes,
             memory=memory,
             by_frame=by_frame,
-            needs_boxes=self.needs_boxes,
+            needs_boxes=self.needs_boxes and spec.format != "images",
             score_split=spec.score_split,
             where=spec.where,
             ignore_classes=spec.ignore_classes,

@@ -39,12 +39,14 @@ class Launch(Record, frozen=True):
     """How a run was started, which is enough to plan it again. `config_files` are relative to the run's folder.
 
     There are none where any of the config came from elsewhere, such as another workflow.
+    Unless its folder `is_kept`, no job is ever looked for again.
     """
 
     cores: int
     conda: bool = False
     config_files: list[str] = []
     data_dir: str = ""
+    is_kept: bool = True
 
 
 class Plan(Record, frozen=True):
@@ -92,7 +94,7 @@ class Planner:
         self._inputs_in_results = inputs_in_results
         self._launch = replace(launch, data_dir=str(data_dir()))
         hashes = FileHashes(HASHES)
-        code = CodeHashes(hashes, hashes.of(WORKFLOW_ROOT / "envs") if launch.conda else None)
+        code = CodeHashes(hashes, hashes.of(WORKFLOW_ROOT / "envs") if launch.conda else None, launch.is_kept)
         self._jobs = PlanJobs(hashes, code, ["time", "throughput"] if retime else _disturbed_timings(), asks_servers)
         self._jobs.sites.connect(config.hardware.values())
         take_over_earlier_weights(self._jobs)

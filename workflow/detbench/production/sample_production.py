@@ -14,6 +14,7 @@ from detbench.base.errors import UserError, examples
 from detbench.base.progress import track
 from detbench.data.images.check_images import inspect_entries
 from detbench.data.images.image_table import write_images
+from detbench.data.images.video import VIDEO_SUFFIXES
 from detbench.data.metadata.table import Metadata, read_metadata
 from detbench.data.readers.layout import IMAGE_SUFFIXES, Entry
 from detbench.engine.hashes import FileHashes, unchanged
@@ -23,7 +24,6 @@ from detbench.storage.folders import children, files_under
 
 MOST_IMAGES = 1000
 FRAMES_A_SECOND = 2
-VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".wmv"}
 
 
 class _Frame(NamedTuple):

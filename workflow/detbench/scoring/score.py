@@ -183,7 +183,8 @@ def run(
     labels, data = len(data.truth), replace(data, truth=matcher.truth)
     found, matches = matcher.judged(), matcher.match_area()  # one copy of the detections is enough
     estimate = Resampling(data.group_numbers, resamples.count, resamples.seed).estimate(matches)
-    interval, (subgroups, part_resamples) = interval_of(estimate), _subgroups(data, matcher, resamples)
+    interval = interval_of(estimate)
+    subgroups, part_resamples = _subgroups(data, matcher, resamples) if settings.with_subgroups else ([], [])
     if estimate:
         part_resamples += of_classes(estimate, matches, data.class_names, data.group_numbers, resamples.seed)
     figures = coco_figures(matcher)

@@ -46,6 +46,7 @@ class ScoreSettings(Record, frozen=True):
     made_by: MadeBy = "model"
     is_fitted: bool = False
     max_box_detections: int = 100
+    with_subgroups: bool = True
 
 
 class JoinSettings(Record, frozen=True):

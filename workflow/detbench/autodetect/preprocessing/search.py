@@ -71,13 +71,22 @@ def _image_count(card: Card) -> int:
 
 
 class Search:
-    """`data` holds labelled images only, of which `images` are tried. The card needs no class names."""
+    """`data` holds labelled images only, of which `images` are tried. The card needs no class names.
 
-    def __init__(self, card: Card, data: Dataset) -> None:
+    If it `believes_file`, a recipe that the file declares is kept as soon as it finds the objects of a few images.
+    """
+
+    def __init__(self, card: Card, data: Dataset, believes_file: bool = False) -> None:
         count = _image_count(card)
-        self._card, self.images = card, _sample(data, count)
-        self._runner = Runner(card)
-        self._working = self._working_candidate(_sample(data, max(FEWEST_COARSE, round(count * COARSE_SHARE))))
+        self._card, self._runner, self._working = card, Runner(card), Candidate(card.native)
+        self.images = few = _sample(data, max(FEWEST_COARSE, round(count * COARSE_SHARE)))
+        is_declared = believes_file and not card.assumed and card.outputs.known_by != "shapes"
+        self.is_settled = is_declared and finds_objects(_top_scoring(few, self.found()), few.truth, few.sizes)
+        if not self.is_settled:
+            self._working = self._working_candidate(few)
+        # Classes that the names do not match are told by where their boxes land, which takes more images.
+        if not self.is_settled or (labels_of(data.class_names, {}, card.class_names) < 0).any():
+            self.images = _sample(data, count)
 
     def _working_candidate(self, few: Dataset) -> Candidate:
         """The first whose boxes lie on labels about as well as any's. Where none's do, the card's own."""
@@ -106,11 +115,11 @@ class Search:
             return max(trials, key=lambda candidate: trials[candidate].map)
 
         own, base = Candidate(card.native), self._working.fed(InputSpec(channels="bgr" if card.native.bgr else "rgb"))
-        best = best_with([own, *fine_candidates(card, base), self._working])
+        best = best_with([own] if self.is_settled else [own, *fine_candidates(card, base), self._working])
         if card.assumed or _is_clearly_better(trials[best], trials[own]):
             for vary in RESPECTS:
                 best = best_with(vary(card, best))
         chosen = best if any(_is_clearly_better(trial, trials[own]) for trial in trials.values()) else own
         top_scoring = _top_scoring(self.images, self.found(chosen))
-        works = trials[chosen].map >= CLEAR_OF_ZERO or finds_objects(top_scoring, truth, data.sizes)
+        works = self.is_settled or trials[chosen].map >= CLEAR_OF_ZERO or finds_objects(top_scoring, truth, data.sizes)
         return SearchResult(own, chosen, {candidate: trial.map for candidate, trial in trials.items()}, works)

@@ -3,9 +3,10 @@
 import hashlib
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -125,12 +126,26 @@ def _inspect(entry: Entry, given: bool, pixel_range: PixelRange) -> Inspected | 
     return Inspected(row, thumbnail(small).tobytes(), spread_of(values) if is_deep else None)
 
 
+@contextmanager
+def inspecting_once() -> Iterator[None]:
+    """For a command that looks at a sample and then at all. A file that changes in between fails its step."""
+    global _inspector
+    _inspector = cache(_inspect)
+    try:
+        yield
+    finally:
+        _inspector = _inspect
+
+
+_inspector: Callable[[Entry, bool, PixelRange], Inspected | str] = _inspect
+
+
 def inspect_entries(
     entries: list[Entry], pixel_range: PixelRange | None, given: bool = False, finds_range: bool = False
 ) -> list[Inspected | str]:
     """Images that need a `pixel_range` and have none are an error, unless it `finds_range`."""
     with _without_pillows_limit(), ThreadPoolExecutor(job_threads()) as pool:
-        each = pool.map(lambda entry: _inspect(entry, given, pixel_range or FULL_16_BITS), entries)
+        each = pool.map(lambda entry: _inspector(entry, given, pixel_range or FULL_16_BITS), entries)
         results = list(track(each, len(entries), "images"))
     deep = {found.row.path: found.spread for found in results if isinstance(found, Inspected) and found.spread}
     if pixel_range or not needs_range([*deep.values()]):
@@ -164,13 +179,13 @@ def index_images(settings: CheckSettings, finds_range: bool = False) -> ImageInd
 
 
 def run(output: Path, settings: CheckSettings, *, fetched: Path | None = None) -> CheckedImages:
-    source, cache = settings.source, cache_folder()
+    source, cached = settings.source, cache_folder()
     with as_planned(
         source.name, lambda hashes: SourceFiles(source, hashes).images(settings.limit, settings.seed)
     ) as now:
         index = index_images(replace(settings, source=localise(source, fetched)))
     for row in index.rows:
-        if fetched or Path(row.path).is_relative_to(cache):  # these were not there when the job was planned
+        if fetched or Path(row.path).is_relative_to(cached):  # these were not there when the job was planned
             depend_on(row.path, row.sha256)
         elif now and now.of(row.path) != row.sha256:  # as when a folder was swapped for another, and back
             raise changed_during_run(row.path)

@@ -1,0 +1,61 @@
+"""The answer of `detbench val`, in words and as a table by class."""
+
+from collections.abc import Iterator
+
+from detbench.geometry.tasks import SHAPE_NAMES
+from detbench.report.text.layout import paragraph, render_table
+from detbench.results.validation import Validation
+from detbench.results.wording import BESIDE_MAP, millis, points, points_with_interval
+
+CLASS_HEADERS = ["class", "labels", "AP", "AP50", "precision", "recall"]
+
+
+def class_cells(found: Validation) -> list[list[str]]:
+    """Weakest last, where a terminal leaves it in view."""
+    rows = sorted(found.per_class, key=lambda row: -(row.ap or 0))
+    return [[row.name, f"{row.boxes:,}", *map(points, (row.ap, row.ap50, row.precision, row.recall))] for row in rows]
+
+
+def _accuracy(found: Validation) -> Iterator[str]:
+    where = "all" if found.split == "all" else f"the {found.split} split's"
+    groups = "" if found.groups == found.images else f", in {found.groups:,} groups"
+    of = "" if found.task == "detect" else f" of {SHAPE_NAMES[found.task]}"
+    yield f"{found.model} on {found.dataset}: mAP{of} {points(found.map)} on {where} {found.images:,} images{groups}."
+    if expected := points_with_interval(found.map_corrected, found.map_low, found.map_high):
+        yield f"Expected mAP on many more images: {expected}, with its 95% interval."
+    names = {"map50": "mAP50", "map75": "mAP75", "map_small": "small", "map_medium": "medium", "map_large": "large"}
+    figures = {name: points(getattr(found, key)) for key, name in (names | BESIDE_MAP[found.task]).items()}
+    yield ", ".join(f"{name} {figure}" for name, figure in figures.items() if figure) + "."
+
+
+def _times(found: Validation) -> Iterator[str]:
+    total = f"{millis(found.total_ms)} ms an image (p95 {millis(found.total_p95_ms)})"
+    if found.inference_ms is None:
+        yield f"Latency: {total}, to read the file and call the model."
+        return
+    stages = {"preprocess": found.preprocess_ms, "inference": found.inference_ms, "postprocess": found.postprocess_ms}
+    yield f"Latency: {total}: {', '.join(f'{name} {millis(ms)}' for name, ms in stages.items())}."
+    yield f"Run as {found.format} at {found.input_size}, with {found.threads} threads on {found.device}."
+
+
+def _leak(found: Validation) -> str:
+    if found.leak:
+        return f"Leak: {found.leak}. A model that was trained on them scores too high."
+    if found.leak_checked:
+        return "No leak: no scored image shares a known group or a near-duplicate with the training split."
+    return "Leak not checked: the dataset has no training split."
+
+
+def findings(found: Validation) -> list[str]:
+    if found.split is None:
+        return [f"{found.model} on {found.dataset}: no labels, so it was only timed.", *_times(found)]
+    return [*_accuracy(found), *_times(found), _leak(found)]
+
+
+def validation_text(found: Validation) -> str:
+    """The findings come last, as a table of many classes would push them off the screen."""
+    table = render_table(CLASS_HEADERS, class_cells(found)) if found.per_class else ""
+    table += "In points. Precision and recall are at a score of 0.25 and an IoU of 0.5.\n" if table else ""
+    notes = "".join(paragraph(note, "- ") for note in found.notes)
+    closing = "".join([*map(paragraph, findings(found)), *(paragraph(text, "! ") for text in found.warnings)])
+    return "\n".join(filter(None, [table, notes, closing]))
