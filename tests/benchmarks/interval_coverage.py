@@ -99,7 +99,7 @@ def trials(function, size, count=TRIALS):
 
 def main():
     folder = data_folder() / "coco-population"
-    reference, _ = read_truth(folder / "truth.json.gz")
+    reference = read_truth(folder / "truth.json.gz").reference
     real = {
         name: read_predictions(folder / f"{name}.json.gz", name, reference, Form(), "python").found
         for name in ("yolov8n", "yolo26n")

@@ -31,7 +31,7 @@ SEED, TRIALS = [*map(int, sys.argv[1:]), *(2029, 200)[len(sys.argv[1:]) :]]
 COMMON, REPORTED = 3, 5
 GROUPS = (2, 4, 12, 500)
 FOLDER = data_folder() / "coco-population"
-REFERENCE, _ = read_truth(FOLDER / "truth.json.gz")
+REFERENCE = read_truth(FOLDER / "truth.json.gz").reference
 NAMES = REFERENCE.class_names
 MODELS = [
     read_predictions(FOLDER / f"{name}.json.gz", name, REFERENCE, Form(), "python").found

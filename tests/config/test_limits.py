@@ -3,12 +3,12 @@ import json
 import pytest
 
 import squares
+from detbench import score
 from detbench.base import limits
 from detbench.base.errors import UserError
 from detbench.config.load import load_config, runs_by_dataset
 from detbench.results.gather.relations import relate
 from detbench.results.store import ResultTables
-from detbench.scoring.predictions.score_files import score_files
 from frozen import V1
 from project import ROOT, Project, detbench
 from reading import read_dataset
@@ -42,12 +42,12 @@ def test_only_scored_classes_count_in_a_dataset(labels, monkeypatch):
 
 def test_too_many_boxes_name_their_file_and_image(labels, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_BOXES_AN_IMAGE", 3)
-    score_files(labels, [write_results(tmp_path / "found.json", 3)], resamples=0)
+    score(labels, [write_results(tmp_path / "found.json", 3)], resamples=0)
     with pytest.raises(UserError, match=r"found\.json: image 2 has 4 boxes, over the limit of 3 an image\. Keep"):
-        score_files(labels, [write_results(tmp_path / "found.json", 4)], resamples=0)
+        score(labels, [write_results(tmp_path / "found.json", 4)], resamples=0)
     monkeypatch.setattr(limits, "MAX_BOXES_AN_IMAGE", 2)
     with pytest.raises(UserError, match=r"labels\.json: image 1 has 3 boxes.*tiles"):
-        score_files(labels, [tmp_path / "found.json"], resamples=0)
+        score(labels, [tmp_path / "found.json"], resamples=0)
     with pytest.raises(UserError, match=r"set: image clip00_frame0\.png has 3 boxes.*tiles"):
         read_dataset(labels.parent)
 
@@ -84,7 +84,7 @@ def test_runs_are_counted_as_they_are_planned(tmp_path):
 
 def test_too_many_runs_are_neither_scored_nor_merged(tmp_path):
     with pytest.raises(UserError, match=r"10,001 runs on .*absent\.json.*fewer results files"):
-        score_files(tmp_path / "absent.json", [tmp_path / "found.json"] * 10_001)
+        score(tmp_path / "absent.json", [tmp_path / "found.json"] * 10_001)
     results = ResultTables.load(V1 / "results")
     results.comparison = results.runs[:1] * 10_001
     with pytest.raises(UserError, match=r"10,001 runs on squares.*Merge fewer"):

@@ -1,6 +1,7 @@
 import pytest
 
-from detbench.running.progress import DueJob, RunProgress, rough_time
+from detbench.base.progress import rough_time
+from detbench.running.progress import DueJob, RunProgress
 
 
 def tally_of(**jobs):

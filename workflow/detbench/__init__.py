@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from detbench.api.loading import Results, load
     from detbench.api.running import RunFailed, run
     from detbench.api.scoring import score
+    from detbench.api.validating import val
     from detbench.base.errors import UserError
     from detbench.config.builtin import SNAKEFILE
 
@@ -26,8 +27,9 @@ _MODULES = {
     "load": "api.loading",
     "run": "api.running",
     "score": "api.scoring",
+    "val": "api.validating",
 }
-__all__ = ["SNAKEFILE", "Results", "RunFailed", "UserError", "audit", "load", "run", "score"]
+__all__ = ["SNAKEFILE", "Results", "RunFailed", "UserError", "audit", "load", "run", "score", "val"]
 
 
 def __getattr__(name: str) -> Any:

@@ -3,6 +3,7 @@ rule throughput:
     input:
         artifact=plan.input("artifact"),
         single=plan.input("single"),
+        video=plan.input("video"),
         dataset=plan.input("dataset"),
         images=plan.input("images"),
     output:

@@ -76,9 +76,9 @@ def test_attributes_need_no_labelling():
     assert attributes["lighting"][::15] == ["dark", "normal", "bright"]
     assert attributes["crowding"][:2] == ["over 10 objects", "up to 3 objects"]
     assert attributes["heat"][::15] == ["below 13", "13 to 26", "from 26"]
-    name, members = occlusion(dataset)
+    name, members = occlusion(dataset.truth, ())
     assert "proxy" in name and np.flatnonzero(members["overlapped"]).tolist() == [13]
-    name, members = occlusion(replace(dataset, truth=replace(truth, occluded=(np.arange(15) == 2).astype(np.int8))))
+    name, members = occlusion(replace(truth, occluded=(np.arange(15) == 2).astype(np.int8)), ())
     assert name == "occlusion" and np.flatnonzero(members["occluded"]).tolist() == [2]
 
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import msgspec
 from pydantic import ValidationError
 
-from detbench.base.errors import UserError, explain, suggest
+from detbench.api.truth import in_users_process
+from detbench.base.errors import UserError, suggest
 from detbench.base.extras import require_extras
-from detbench.base.urls import hide_secrets
 from detbench.config.schema import GroupKey, group_key
 from detbench.data.images.rows import ImageRow
 from detbench.data.readers import READERS, survey
@@ -85,16 +85,9 @@ def _proposed(source: Source) -> tuple[Source, list[GroupRule], list[str]]:
 
 
 def _audit(source: Source, rules: list[GroupRule], finds_scenes: bool, output: Path | None) -> Audit:
-    # Importing OpenCV adds its own folder, and the working one, to where child processes look for libraries.
-    library_path = os.environ.get("LD_LIBRARY_PATH")
     from detbench.data.images.check_images import index_images
     from detbench.data.images.depth import as_setting
     from detbench.data.prepare_dataset import prepare
-
-    if library_path is None:
-        os.environ.pop("LD_LIBRARY_PATH", None)
-    else:
-        os.environ["LD_LIBRARY_PATH"] = library_path
 
     local = msgspec.structs.replace(source, **fetch_all(source, data_dir()))
     index = index_images(CheckSettings(local, given=True), finds_range=True)
@@ -133,13 +126,11 @@ def audit(
     """
     if format is not None and format not in READERS:
         raise UserError(f"there is no dataset format `{format}`. {suggest(format, READERS)}")
-    from detbench.autodetect.export import located
-
     rules = [_group_rule(text) for text in ([group_by] if isinstance(group_by, str) else group_by)]
     require_extras([("scenes", "scenes")] if scenes else [])
-    table = located(metadata) if metadata else None
-    source = Source(format=format, path=located(dataset), metadata=table, encoding=encoding_named(encoding))
-    try:
+    with in_users_process():
+        from detbench.autodetect.export import located
+
+        table = located(metadata) if metadata else None
+        source = Source(format=format, path=located(dataset), metadata=table, encoding=encoding_named(encoding))
         return _audit(source, rules, scenes, Path(output) if output else None)
-    except OSError as error:
-        raise UserError(hide_secrets(explain(error))) from error

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from detbench.api import jupyter
 from detbench.results.files import PAGE, SUMMARY
 from detbench.results.reading import find_results, read_stored
 from detbench.results.tables import TABLES
+from detbench.results.wording import millis, points, points_with_interval
 from detbench.storage.tables import opened
 
 
@@ -70,6 +72,7 @@ class Results:
     objects: pd.DataFrame
     low_score_objects: pd.DataFrame
     matches: pd.DataFrame
+    scored_images: pd.DataFrame
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
@@ -92,6 +95,16 @@ class Results:
             del self._packed[name]
             return getattr(self, name)
 
+    def _repr_html_(self) -> str:
+        runs, cells = self.comparison.astype(object).where(self.comparison.notna(), None), []
+        for run in runs.to_dict("records"):
+            expected = points_with_interval(run["map_corrected"], run["map_low"], run["map_high"])
+            times = map(millis, (run["total_ms"], run["total_p95_ms"]))
+            verdict = "pass, recommended" if run["recommended"] else run["verdict"] or ""
+            cells.append([run["run_id"], points(run["map"]) or run["status"], expected, *times, verdict])
+        headers = ["run", "mAP", "expected mAP (95%)", "latency, ms", "p95, ms", "verdict"]
+        return jupyter.shown(jupyter.table(headers, cells))
+
     def __repr__(self) -> str:
         statuses = ", ".join(f"{count} {status}" for status, count in self.comparison["status"].value_counts().items())
         datasets = ", ".join(self.comparison["dataset"].unique())
@@ -109,4 +122,4 @@ def load(directory: str | os.PathLike[str] = ".") -> Results:
         results = detbench.load("out")
         results.comparison[["model", "format", "map", "total_p95_ms"]]
     """
-    return Results(find_results(Path(directory)))
+    return Results(find_results(os.fspath(directory)))

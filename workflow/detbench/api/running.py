@@ -9,7 +9,7 @@ import tempfile
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import yaml
 
@@ -48,11 +48,11 @@ def _as_file(config: str | os.PathLike[str] | Mapping[str, Any], directory: Path
         yield Path(file.name)
 
 
-def _launch(words: list[str], quiet: bool) -> tuple[int, str]:
-    """The command's exit status and last lines. A notebook shows only what goes through `sys.stderr`."""
+def launch(words: list[str], quiet: bool, output: IO[bytes] | int = subprocess.DEVNULL) -> tuple[int, str]:
+    """A command's exit status and last lines. A notebook shows only what goes through `sys.stderr`."""
     last_lines: deque[str] = deque(maxlen=LAST_LINES)
-    command = [sys.executable, "-m", "detbench", "run", *words]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+    command = [sys.executable, "-m", "detbench", *words]
+    with subprocess.Popen(command, stdout=output, stderr=subprocess.PIPE, text=True) as process:
         try:
             for line in process.stderr or ():
                 last_lines.append(line)
@@ -62,7 +62,10 @@ def _launch(words: list[str], quiet: bool) -> tuple[int, str]:
             process.terminate()
             process.communicate()
             raise
-    return process.returncode, "".join(last_lines).strip()
+    text = "".join(last_lines).strip()
+    if process.returncode == BAD_INPUT:
+        raise UserError(text.rpartition("detbench: ")[2])
+    return process.returncode, text
 
 
 def _stamp_of_tables(directory: Path) -> int | None:
@@ -108,9 +111,7 @@ def run(
     )
     before = _stamp_of_tables(folder)
     with _as_file(config, folder) as file:
-        status, last_lines = _launch([str(file), *words, "--", *snakemake_args], quiet)
-    if status == BAD_INPUT:
-        raise UserError(last_lines.rpartition("detbench: ")[2])
+        status, last_lines = launch(["run", str(file), *words, "--", *snakemake_args], quiet)
     if status:
         raise _failure(folder, _stamp_of_tables(folder) not in (None, before), last_lines)
     return load(folder)

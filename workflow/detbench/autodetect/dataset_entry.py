@@ -45,7 +45,7 @@ def quoted(text: object) -> str:
     return str(text) if re.fullmatch(r"[A-Za-z][\w./-]*[./_-][\w./-]*", str(text)) else json.dumps(str(text))
 
 
-def _name(location: str) -> str:
+def dataset_name(location: str) -> str:
     outer = split_source(location)[0]
     path = PurePosixPath(without_secrets(outer) if is_url(outer) else outer)
     suffix = next((suffix for suffix in SUFFIXES if path.name.lower().endswith(suffix)), path.suffix)
@@ -109,7 +109,7 @@ def dataset_entry(dataset: str | Path, base: Path, has_models: bool = False, enc
     location = located(dataset)
     export = look_at(location, encoding)
     warnings = [f"not used as metadata: {reason}" for reason in export.refused_metadata]
-    return DatasetEntry(_name(location), _lines(location, export, base, has_models), warnings, export)
+    return DatasetEntry(dataset_name(location), _lines(location, export, base, has_models), warnings, export)
 
 
 def fault_lines(export: FirstLook) -> list[str]:

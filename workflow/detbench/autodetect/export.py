@@ -2,20 +2,22 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
-from detbench.autodetect.groups import MetadataFile, find_metadata
+from detbench.autodetect.groups import MetadataFile, find_metadata, propose_groups
 from detbench.base.errors import UserError, examples
 from detbench.base.urls import hide_secrets, is_url
 from detbench.data.dataset import Dataset
 from detbench.data.images.check_images import index_entries
-from detbench.data.prepare_dataset import prepare
+from detbench.data.labels.skeleton import Skeleton
+from detbench.data.prepare_dataset import prepare, scorable
 from detbench.data.readers import READERS, format_of, survey, unknown_format
-from detbench.data.readers.layout import Entry, Survey
+from detbench.data.readers.layout import SPLIT_WORDS, Entry, Survey
 from detbench.data.readers.unread_files import find_unread_files
 from detbench.data.sources.fetch import fetch_all
 from detbench.data.sources.locations import data_dir
@@ -56,6 +58,24 @@ class FirstLook:
     metadata: MetadataFile | None
     refused_metadata: list[str]
     score_split: str | None = None
+
+    def whole(self, task: Task = "detect", split: str | None = None, sigmas: Sequence[float] = ()) -> Dataset:
+        """As the config that `init` proposes would prepare it. `split` is the one to score."""
+        if split and (split := SPLIT_WORDS.get(split.strip().lower(), split)) not in ("train", "val", "test", "all"):
+            raise UserError(f"there is no split `{split}`. Give train, val, test or all.")
+        is_split = split != "all" and bool(self.has_own_split or split)
+        rule, table = propose_groups([entry.file for entry in self.images], self.metadata), self.metadata
+        source = Source(
+            self.format, str(self.path), metadata=str(table.path) if table else None, encoding=self.encoding
+        )
+        source = replace(source, pixel_range=self.sample.pixel_range, task=task)
+        settings = PrepareSettings(
+            source,
+            SplitBasis("given" if is_split else None, group_by=[rule] if rule else []),
+            score_split=split or self.score_split,
+            skeleton=Skeleton(sigmas=list(sigmas)),
+        )
+        return scorable(prepare(index_entries(source, self.images, is_split), settings))
 
     def trial_images(self) -> Dataset:
         """Labelled images to try a model on. They are scored ones only where the sample has no others."""

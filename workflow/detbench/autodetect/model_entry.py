@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from detbench.autodetect.class_names import confused_classes, likeliest_names, proposed_renaming
 from detbench.autodetect.dataset_entry import quoted
-from detbench.autodetect.preprocessing.runner import MOST_CLASSES
 from detbench.autodetect.preprocessing.search import Search, SearchResult
 from detbench.base.errors import UserError
 from detbench.base.names import name_key
@@ -32,6 +31,7 @@ from detbench.runtimes import RUNTIMES, file_runtime
 from detbench.runtimes.formats import file_in_folder
 from detbench.scoring.coco.classes import labels_of
 
+UNNAMED_CLASSES = 2000  # a list of boxes does not show how many there are
 TRAINED_ON = "# trained_on: given  # what it has seen of this dataset: `given`, `none`, or a file of image names"
 
 
@@ -133,7 +133,7 @@ def model_entry(given: str, images: Dataset | None, base: Path, image_size: int 
     if image_size in (model.card.native.height, model.card.native.width):  # a graph may fix another
         lines.append(f"image_size: {image_size}")
     if images is None:
-        numbered = [f"class {index}" for index in range(model.classes or MOST_CLASSES)]
+        numbered = [f"class {index}" for index in range(model.classes or UNNAMED_CLASSES)]
         lines += [] if model.names else [f"class_names: {numbered}"]
         return ModelEntry(lines, model.card.native.in_words(), tasks=model.card.tasks)
     search = Search(replace(model.card, class_names=as_coco_spells(model.names or [])), images, believes_file=True)

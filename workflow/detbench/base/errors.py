@@ -4,7 +4,8 @@ import difflib
 import errno
 import importlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from types import ModuleType
 
 
@@ -14,6 +15,15 @@ class UserError(Exception):
 
 class Skip(Exception):
     """What was asked for cannot exist. The run becomes a `skipped` row with this reason."""
+
+
+@contextmanager
+def naming(subject: object) -> Iterator[None]:
+    """Puts it before the message of any `UserError`."""
+    try:
+        yield
+    except UserError as error:
+        raise type(error)(f"{subject}: {error}") from None
 
 
 def is_disk_full(error: BaseException | None) -> bool:

@@ -23,6 +23,7 @@ EXTRAS = {
     "corruptions": {"imagecorruptions": "imagecorruptions-imaug"},
     "video": {"av": "av"},
     "load": {"mlperf_loadgen": "mlcommons-loadgen"},
+    "mlflow": {"mlflow": "mlflow-skinny", "alembic": "alembic"},
 }
 
 

@@ -112,3 +112,9 @@ def track(items: Iterable[T], total: int, unit: str) -> Iterator[T]:
     for item in items:
         yield item
         meter.update(1)
+
+
+def rough_time(seconds: float) -> str:
+    if seconds < 55:
+        return f"{max(5, 5 * round(seconds / 5))} s"
+    return f"{round(seconds / 60)} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"

@@ -5,6 +5,7 @@ import os
 SWITCHES = {
     "ORT_DISABLE_TELEMETRY": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
     "DO_NOT_TRACK": "1",
     "YOLO_AUTOINSTALL": "false",
     "YOLO_OFFLINE": "true",

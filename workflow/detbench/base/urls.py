@@ -14,8 +14,16 @@ _CREDENTIALS = re.compile(r"(?<=:/)(/?)(?:[^/?#\s]*|[^/?#:\[\s]*:(?!(?:\d*|\$\{\
 _URL_IN_TEXT = re.compile(r"\w+://?[^\s`\"]+")
 
 
-def is_url(source: str) -> bool:
+def is_http(source: str) -> bool:
     return source.lower().startswith(("http://", "https://"))
+
+
+def is_bucket(source: str) -> bool:
+    return source.lower().startswith(("s3://", "gs://"))
+
+
+def is_url(source: str) -> bool:
+    return is_http(source) or is_bucket(source)
 
 
 def without_secrets(url: str) -> str:

@@ -18,7 +18,7 @@ from detbench.config.builtin import DEFAULT_CONFIG, SNAKEFILE, WORKFLOW_ROOT
 from detbench.config.load import config_file, load_config
 from detbench.engine.job_folders import WORK
 from detbench.engine.locks import claim_folder
-from detbench.engine.snakemake import load_snakemake
+from detbench.engine.snakemake import NO_STORAGE_PROVIDER, load_snakemake
 from detbench.running.folder import RunFolder
 from detbench.running.lifecycle import LAUNCHER_VARIABLE, RETIME_VARIABLE, end_on_signals, show_summary
 
@@ -73,6 +73,8 @@ def _snakemake_arguments(args: argparse.Namespace, config: Path, directory: Path
 
 
 def main(args: argparse.Namespace) -> None:
+    if any(word.startswith("--default-storage-provider") for word in args.snakemake):  # even with no plug-in for it
+        raise UserError(NO_STORAGE_PROVIDER)
     directory = args.directory.resolve()
     if args.data_dir:
         os.environ["DETBENCH_DATA"] = str(args.data_dir.absolute())

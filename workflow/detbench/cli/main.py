@@ -82,10 +82,12 @@ def _add_encoding(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _add_split(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--split", metavar="NAME", help="train, val, test or all; default: test, else val, else all")
+
+
 def _add_results(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "results", nargs="?", type=Path, default=Path(), metavar="RESULTS", help="a run's folder, or its results/"
-    )
+    parser.add_argument("results", nargs="?", default=".", metavar="RESULTS", help="a run's folder, or its results/")
 
 
 def _add_directory(parser: argparse.ArgumentParser, required: bool = False) -> None:
@@ -134,7 +136,7 @@ def build_parser() -> argparse.ArgumentParser:
     val = command("val", "val", "score and time one model on one dataset, with no config; it writes nothing")
     val.add_argument("model", metavar="MODEL", help="an exported file, a checkpoint or a URL")
     val.add_argument("dataset", metavar="DATASET", help="an export; or images or a video, for the timing alone")
-    val.add_argument("--split", metavar="NAME", help="train, val, test or all; default: test, else val, else all")
+    _add_split(val)
     val.add_argument("--task", choices=TASKS, help="default: what both the model and the labels have")
     val.add_argument("--image-size", type=_whole_number(32, 8192), metavar="N", help="default: the model's own")
     val.add_argument("--hardware", metavar="NAME", help="local, which is the CPU, or cuda; default: local")
@@ -173,13 +175,16 @@ def build_parser() -> argparse.ArgumentParser:
     _add_launch_options(benchmark)
 
     merge = command("merge", "merge", "join the results of several machines")
-    merge.add_argument("results", nargs="+", type=Path, metavar="RESULTS")
+    merge.add_argument("results", nargs="+", metavar="RESULTS")
     _add_directory(merge, required=True)
 
     check = command("check", "check", "does some run meet the requirements, or is one no worse than another?", EXITS)
     _add_results(check)
     check.add_argument("--candidate", metavar="RUN", help="a run id, or the name of a model that has one run")
-    check.add_argument("--against", metavar="RUN", help="the run that the candidate would replace")
+    check.add_argument(
+        "--against", metavar="RUN | RESULTS", help="the run that it would replace, or another results folder"
+    )
+    check.add_argument("--against-run", metavar="RUN", help="the run in that folder; default: the one of the same id")
     check.add_argument(
         "--margin",
         type=_hundredths,
@@ -203,6 +208,16 @@ def build_parser() -> argparse.ArgumentParser:
         )
     check.add_argument("--json", action="store_true")
 
+    history = command("history", "history", "follow each model over several results folders, in time order")
+    history.add_argument("results", nargs="+", metavar="RESULTS")
+    history.add_argument("-o", "--output", type=Path, metavar="FILE", help="also write a page with charts")
+    history.add_argument("--json", action="store_true")
+
+    track = command("track", "track", "log the config, figures, verdict and report to MLflow, once")
+    _add_results(track)
+    track.add_argument("--mlflow", required=True, metavar="URI", help="such as sqlite:///mlflow.db, or a server")
+    track.add_argument("--experiment", default="detbench", metavar="NAME", help="default: detbench")
+
     ship = command("ship", "ship", "write a run's artifact, recipe, thresholds, model card and a script that runs it")
     _add_results(ship)
     ship.add_argument("--run", metavar="RUN", help="a run id or a model's name; default: the recommended run")
@@ -214,10 +229,12 @@ def build_parser() -> argparse.ArgumentParser:
     report.add_argument("--no-pictures", action="store_true", help="leave out every image of the dataset")
 
     score = command("score", "score", "score saved predictions, with intervals and paired differences")
-    score.add_argument("truth", type=Path, metavar="TRUTH", help="COCO annotations, plain or gzipped")
+    score.add_argument("truth", metavar="TRUTH", help="COCO annotations, plain or gzipped, or any dataset's export")
     score.add_argument(
         "detections", nargs="+", type=Path, metavar="DETECTIONS", help="COCO results, or a save_txt folder"
     )
+    _add_split(score)
+    _add_encoding(score)
     _add_form_options(score)
     score.add_argument(
         "--resamples",

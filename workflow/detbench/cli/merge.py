@@ -3,6 +3,7 @@
 import argparse
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from detbench.report.report import write_report
@@ -12,7 +13,7 @@ from detbench.results.merge import merged_tables
 from detbench.verdict.judge import judge
 
 
-def merge(paths: list[Path], directory: Path, command: str) -> Path:
+def merge(paths: Sequence[Path | str], directory: Path, command: str) -> Path:
     merged, folder = merged_tables(paths, directory, command), (directory / "results").resolve()
     judge(merged, merged.about)
     merged.save(folder)

@@ -73,6 +73,11 @@ def _with_absolute_paths(raw: dict[Any, Any], folder: Path) -> dict[Any, Any]:
         for entry in entries.values() if isinstance(entries, dict) else ():
             if isinstance(entry, dict):
                 entry |= {key: _anchored(key, entry[key], folder) for key in keys if key in entry}
+    streams: Any = raw
+    for key in ("benchmark", "load", "streams"):
+        streams = streams.get(key) if isinstance(streams, dict) else None
+    if isinstance(streams, dict) and "video" in streams:
+        streams["video"] = _anchored("video", streams["video"], folder)
     return raw
 
 
@@ -116,6 +121,11 @@ def _spelled_as_known(name: str, known: list[str], kind: str) -> str:
 
 
 def _check_paths(config: Config) -> None:
+    streams = config.benchmark.load and config.benchmark.load.streams
+    if streams and streams.video and not os.path.isfile(streams.video):
+        raise UserError(
+            f"benchmark.load.streams.video: {hide_secrets(streams.video)} is no file. Give a recording's path."
+        )
     for section, keys in PATH_KEYS.items():
         for name, entry in getattr(config, section).items():
             for key in (key for key in keys if key != "train"):

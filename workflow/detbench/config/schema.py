@@ -92,6 +92,8 @@ class Streams(Section):
     """Frames a second from each camera."""
     p95_ms: Annotated[float, Field(gt=0, le=600_000)]
     """The p95 latency to hold, from a frame's arrival to its boxes."""
+    video: str | None = None
+    """A recording from such a camera, whose decoding then counts. By default a frame is one of the dataset's images."""
 
 
 class Load(Section):

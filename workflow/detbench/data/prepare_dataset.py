@@ -197,6 +197,19 @@ def _why_nothing_is_scored(dataset: Dataset) -> str | None:
     return None
 
 
+def scorable(dataset: Dataset, needs_boxes: bool = True, by_frame: bool = False) -> Dataset:
+    """An error where a figure would mean nothing."""
+    if twins := dataset.info.audit.fault_files.get("images_sharing_a_stem"):
+        raise UserError(
+            f"{examples(twins, 4)} differ only in their suffix, so one label file fits several. "
+            "Remove or rename those that it does not label."
+        )
+    if needs_boxes and (reason := _why_nothing_is_scored(dataset)):
+        # A split by frame only serves the leakage gap, and may by chance hold none of a narrow `where`.
+        raise (Skip if by_frame else UserError)(reason)
+    return dataset
+
+
 def run(
     output: Path, settings: PrepareSettings, *, images: Path, fetched: Path | None = None, scenes: Path | None = None
 ) -> Prepared:
@@ -205,14 +218,7 @@ def run(
     source, split_file = settings.source, settings.basis.split_file
     with as_planned(source.name, lambda hashes: SourceFiles(source, hashes).labels(split_file)):
         dataset = prepare(index, local, FIND_SCENES.read(scenes) if scenes else None)
-    if twins := dataset.info.audit.fault_files.get("images_sharing_a_stem"):
-        raise UserError(
-            f"{examples(twins, 4)} differ only in their suffix, so one label file fits several. "
-            "Remove or rename those that it does not label."
-        )
-    if settings.needs_boxes and (reason := _why_nothing_is_scored(dataset)):
-        # A split by frame only serves the leakage gap, and may by chance hold none of a narrow `where`.
-        raise (Skip if settings.by_frame else UserError)(reason)
+    scorable(dataset, settings.needs_boxes, settings.by_frame)
     dataset.save_tables(output)
     write_thumbnails(output, index.thumbnails)
     return dataset.info

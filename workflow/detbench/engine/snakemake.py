@@ -15,6 +15,10 @@ T = TypeVar("T")
 SNAKEMAKE_LOG = logging.getLogger("snakemake.logging")
 # Snakemake logs these as warnings or errors, though they ask nothing of the user.
 ROUTINE = ("Exiting because a job", "At least one job did not complete")
+NO_STORAGE_PROVIDER = (
+    "--default-storage-provider cannot be used: jobs are planned from the files in work/, which must be on a disk. "
+    "Remove it. Give datasets and weights as s3:// or gs:// paths, and copy results/ to the bucket afterwards."
+)
 
 
 def _event_of(record: logging.LogRecord) -> str | None:
@@ -117,6 +121,7 @@ class Workflow:
         self.is_cluster_job: bool = not workflow.is_main_process
         self.is_module: bool = not workflow.modifier.is_main_snakefile()
         self.has_prefix = bool(paths.prefix or paths.modifies_prefixes)
+        self.has_storage_provider = bool(workflow.storage_settings.default_storage_provider)
         self.config_files = [Path(file) for file in workflow.overwrite_configfiles]
         self.config_overrides: dict[str, Any] = workflow.config_settings.config
         self.cores: int | None = workflow.resource_settings.cores

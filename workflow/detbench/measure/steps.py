@@ -271,6 +271,8 @@ class CameraRow(Record, frozen=True, kw_only=True):
     """whether the p95 held, with no growing backlog"""
     note: str | None = None
     """why not, and any warning"""
+    video: str | None = None
+    """the video that the frames were decoded from; null where they were the dataset's image files"""
 
 
 class Throughput(Record, frozen=True):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from detbench.config.builtin import PRESETS
 from detbench.config.schema import Config
-from detbench.data.sources.archives import is_archive
+from detbench.data.sources.archives import MIRRORS, is_archive
 from detbench.data.sources.locations import data_dir, split_source
 from detbench.engine.hashes import FileHashes
 from detbench.engine.job_folders import WORK
@@ -19,7 +19,7 @@ from detbench.results.staleness import config_sha256
 
 def _is_the_users(path: str) -> bool:
     """Not a download, a preset, or what a job made."""
-    file, ours = Path(path), (WORK.absolute(), data_dir() / "downloads", *PRESETS.values())
+    file, ours = Path(path), (WORK.absolute(), data_dir() / "downloads", data_dir() / MIRRORS, *PRESETS.values())
     return file.is_absolute() and not any(map(file.is_relative_to, ours))
 
 
@@ -30,6 +30,8 @@ def _named(config: Config) -> Iterator[str | None]:
         yield from (*filter(is_archive, archives), dataset.metadata, dataset.split_file)
     for model in config.models.values():
         yield from (model.predictions, model.trained_on)
+    if (load := config.benchmark.load) and load.streams:
+        yield load.streams.video
 
 
 def with_files(inputs: Inputs, files: Mapping[str, str | None]) -> Inputs:

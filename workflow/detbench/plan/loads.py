@@ -8,7 +8,7 @@ from dataclasses import replace
 from msgspec.structs import replace as amend
 
 from detbench.config.schema import Load, Protocol
-from detbench.engine.jobs import Allocation, Jobs
+from detbench.engine.jobs import Allocation, Content, Jobs
 from detbench.measure.machine.nvml import visible_gpus
 from detbench.measure.steps import THROUGHPUT, Camera, Scenario, ThroughputSettings, Trials
 from detbench.plan.variants import Timeable, Variant
@@ -41,7 +41,7 @@ def _with_gpus(allocation: Allocation, count: int) -> Allocation:
     return amend(allocation, gres=",".join(map(counted, allocation.gres.split(","))))
 
 
-def _plan(jobs: Jobs, run: Timeable, single: Timeable, settings: ThroughputSettings) -> str:
+def _plan(jobs: Jobs, run: Timeable, single: Timeable, settings: ThroughputSettings, video: Content | None) -> str:
     trials, hardware = settings.trials, run.variant.hardware
     gpus = trials.workers if hardware.device == "cuda" else 0
     gpus_here = (
@@ -51,7 +51,8 @@ def _plan(jobs: Jobs, run: Timeable, single: Timeable, settings: ThroughputSetti
         THROUGHPUT,
         f"{run.subject}, batch {trials.batch_size}, {trials.workers} worker{'s' if trials.workers > 1 else ''}",
         settings,
-        run.inputs | {"single": single.artifact if trials.batch_size > 1 else None},
+        run.inputs | {"single": single.artifact if trials.batch_size > 1 else None, "video": video},
+        reads=video.sha256 if video else None,
         depends_on=[run.variant.environment, run.threads, gpus_here],
         modules=run.modules,
         allocation=_with_gpus(run.variant.allocation(run.threads), gpus),
@@ -63,11 +64,14 @@ def _plan(jobs: Jobs, run: Timeable, single: Timeable, settings: ThroughputSetti
 def plan_loads(
     jobs: Jobs, timeable: Callable[[Variant], Timeable], variant: Variant, load: Load | None, protocol: Protocol
 ) -> list[PlannedLoad]:
+    file = load.streams.video if load and load.streams else None
+    video = Content(file, jobs.hashes.of(file) or "") if file else None
+
     def planned(trials: Trials, seconds: float) -> PlannedLoad:
         if variant.tiling and trials.batch_size > 1:
             return PlannedLoad(trials, skipped=TILES_IN_NO_BATCH)
         run = timeable(replace(variant, batch_size=trials.batch_size))
         settings = ThroughputSettings(run.setup, trials, seconds, protocol.warmup, protocol.seed)
-        return PlannedLoad(trials, _plan(jobs, run, timeable(variant), settings))
+        return PlannedLoad(trials, _plan(jobs, run, timeable(variant), settings, video))
 
     return [planned(trials, load.seconds) for trials in _trials(load)] if load else []

@@ -72,10 +72,13 @@ def _camera_sentences(cameras: dict[str, list[CameraRow]]) -> Iterator[str]:
             continue
         best = [row for row in rows if row.holds and row.streams == streams]
         how = f" (p95 {millis(best[0].p95_ms)} ms, {_setting(best[0])})" if best else ""
-        by_camera[rows[0].fps, rows[0].limit_ms].append((streams, f"{name} holds {streams or 'none'}{how}"))
-    for (fps, limit_ms), found in by_camera.items():
+        by_camera[rows[0].fps, rows[0].limit_ms, next((row.video for row in rows if row.video), None)].append(
+            (streams, f"{name} holds {streams or 'none'}{how}")
+        )
+    for (fps, limit_ms, video), found in by_camera.items():
         texts = [text for _, text in sorted(found, key=lambda pair: -pair[0])]
-        yield f"Cameras at {fps:g} fps, within {limit_ms:g} ms at p95: {examples(texts, MOST_NOTES)}."
+        decoding = f", with the decoding of {video}" if video else ""
+        yield f"Cameras at {fps:g} fps, within {limit_ms:g} ms at p95{decoding}: {examples(texts, MOST_NOTES)}."
 
 
 def _notes(throughput: dict[str, list[ThroughputRow]]) -> list[str]:

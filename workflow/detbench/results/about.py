@@ -63,6 +63,7 @@ class DatasetFacts(Struct, frozen=True, omit_defaults=True):
     production: ProductionFacts | None = None
     caps: Caps = COCO_CAPS
     task: Task = "detect"
+    keypoint_sigmas: list[float] = []
 
     def describe(self, name: str) -> str:
         if not self.images:

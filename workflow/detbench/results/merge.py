@@ -1,6 +1,7 @@
 """Joins the results folders of several machines into one."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -103,7 +104,7 @@ def _clear(target: Path) -> None:
     owned.release(listed)
 
 
-def merged_tables(paths: list[Path], directory: Path, command: str) -> ResultTables:
+def merged_tables(paths: Sequence[Path | str], directory: Path, command: str) -> ResultTables:
     """The tables, to be judged and saved in `directory`, which is made ready for them."""
     folders = list(dict.fromkeys(find_results(path).resolve() for path in paths))
     target = (directory / "results").resolve()

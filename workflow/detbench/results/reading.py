@@ -6,18 +6,40 @@ import msgspec
 import pyarrow as pa
 
 from detbench.base.errors import UserError
+from detbench.base.urls import hide_secrets, is_bucket
 from detbench.results.about import About
 from detbench.results.arrow import SCHEMAS
 from detbench.results.migrations.tables import TABLES_OF_VERSION_1, todays_about, todays_column
 from detbench.storage.tables import about, read_table
 
 
-def find_results(path: Path) -> Path:
-    """`path` is a run's folder, or its results/."""
+def _is_of_results(name: str) -> bool:
+    """Not the exported split, which holds the dataset's images."""
+    return "/" not in name or name.startswith(("labels/", "detections/"))
+
+
+def _from_bucket(url: str) -> Path:
+    from detbench.data.sources.buckets import Bucket
+    from detbench.data.sources.locations import data_dir
+
+    bucket = Bucket(url)
+    for place in (bucket, bucket.child("results")):
+        if place.child("comparison.parquet").is_object():
+            return place.mirror(data_dir(), _is_of_results)
+    raise UserError(f"{hide_secrets(url)} holds no comparison.parquet. Give the results folder of a finished run.")
+
+
+def find_results(place: Path | str) -> Path:
+    """`place` is a run's folder, or its results/, here or in a bucket."""
+    if is_bucket(str(place)):
+        return _from_bucket(str(place))
+    path = Path(place)
     for folder in (path, path / "results"):
         if (folder / "comparison.parquet").is_file():
             return folder
-    raise UserError(f"{path} holds no comparison.parquet. Give the results folder of a finished run.")
+    raise UserError(
+        f"{hide_secrets(str(place))} holds no comparison.parquet. Give the results folder of a finished run."
+    )
 
 
 def damaged(path: Path, error: Exception) -> UserError:

@@ -261,6 +261,31 @@ class SplitRow(DatasetRow, frozen=True, gc=False):
         return self.file
 
 
+class Condition(Record, frozen=True):
+    attribute: str
+    value: str
+
+
+class ScoredImageRow(DatasetRow, frozen=True, gc=False):
+    """One row for each dataset and scored image."""
+
+    file: str
+    sha256: str
+    """by which [other results](check.md#against-other-results) know the same image"""
+    subgroups: list[Condition]
+    occluded: list[int]
+    difficult: list[int]
+    """its labels that are so marked, by their ids in `labels/`"""
+    ignored_regions: list[list[float]]
+    """the boxes of `ignore_classes`"""
+    checked_classes: list[str] | None
+    """under federated labels, those that can have false positives in it"""
+
+    @property
+    def subject(self) -> str:
+        return self.file
+
+
 class LeakageRow(DatasetRow, frozen=True):
     """One row for each dataset and model."""
 

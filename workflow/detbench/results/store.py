@@ -19,6 +19,12 @@ from detbench.results.tables import TABLES, DescribedTables, Table
 from detbench.storage.spreadsheets import write_csv
 from detbench.storage.tables import write_table
 
+# No decision rests on these.
+ONLY_TO_SHOW = (
+    *("timing_samples", "pictures", "confusion", "errors", "worst_images", "edge_cases"),
+    *("gallery", "label_errors", "objects", "low_score_objects"),
+)
+
 
 @dataclass
 class ResultTables(DescribedTables):

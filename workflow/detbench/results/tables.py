@@ -27,6 +27,7 @@ from detbench.results.rows import (
     Run,
     RunPairRow,
     SampleRow,
+    ScoredImageRow,
     SplitRow,
     VerdictRow,
 )
@@ -92,6 +93,7 @@ class Tables:
     objects: dict[RunKey, OnDisk[ObjectRow]] = field(default_factory=dict)
     low_score_objects: Annotated[dict[RunKey, OnDisk[LowScoreRow]], ID_ONLY] = field(default_factory=dict)
     matches: Annotated[dict[RunKey, OnDisk[MatchRow]], ID_ONLY] = field(default_factory=dict)
+    scored_images: list[ScoredImageRow] = field(default_factory=list)
 
 
 @dataclass

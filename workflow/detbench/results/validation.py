@@ -65,9 +65,6 @@ class Validation(Record, frozen=True):
     warnings: list[str] = []
     notes: list[str] = []
 
-    def __repr__(self) -> str:
-        return f"<Validation of {self.model} on {self.dataset}: map={self.map}, total_ms={self.total_ms}>"
-
 
 def _class_figures(row: ClassRow) -> ClassFigures:
     return ClassFigures(row.class_name, row.boxes, row.ap, row.ap50, row.precision, row.recall)

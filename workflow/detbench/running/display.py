@@ -125,7 +125,7 @@ class LiveDisplay(JobDisplay):
                 job.detail = line.partition(COUNT_MARK)[2]
                 count = COUNT.match(job.detail)
                 done, total = (int(own.replace(",", "")) for own in count.groups()) if count else (0, 1)
-                job.share_done = done / total
+                job.share_done, job.counted = done / total, time.monotonic()
 
     def _picture(self) -> Group:
         progress, now = self._progress, time.monotonic()

@@ -4,6 +4,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from statistics import fmean
 
+from detbench.base.progress import rough_time
+
+# Other jobs say nothing of how long these take.
+OPEN_ENDED = ("throughput", "train")
+
 
 @dataclass(frozen=True)
 class DueJob:
@@ -17,9 +22,15 @@ class DueJob:
 
 @dataclass
 class Running:
+    """`share_done` is as of `counted`, or of now if that is not known."""
+
     started: float
     share_done: float = 0.0
     detail: str = ""
+    counted: float | None = None
+
+    def whole_seconds(self, now: float) -> float:
+        return ((self.counted or now) - self.started) / self.share_done
 
 
 @dataclass
@@ -54,19 +65,26 @@ class RunProgress:
                 waiting.append(job)
         return waiting
 
+    def _usual(self, now: float) -> dict[str, float]:
+        """For each rule, what its jobs took or, until one has ended, what those that run expect to take."""
+        ended, expected = defaultdict[str, list[float]](list), defaultdict[str, list[float]](list)
+        for name, seconds in self.seconds.items():
+            ended[self.due[name].rule].append(seconds)
+        for name, job in self.running.items():
+            if job.share_done:
+                expected[self.due[name].rule].append(job.whole_seconds(now))
+        return {rule: fmean(own) for rule, own in (expected | ended).items()}
+
     def seconds_left(self, now: float) -> float | None:
-        """A job is taken to last as long as those of its rule did, or else as all others. None until one has ended."""
+        """A job is taken to last as long as those of its rule, or else as all others. None until one has ended."""
         if not self.seconds or self.began is None:
             return None
-        by_rule: dict[str, list[float]] = defaultdict(list)
-        for name, seconds in self.seconds.items():
-            by_rule[self.due[name].rule].append(seconds)
         mean = fmean(self.seconds.values())
-        usual = defaultdict(lambda: mean, {rule: fmean(own) for rule, own in by_rule.items()})
+        usual = defaultdict(lambda: mean, self._usual(now))
         worked, remainders = sum(self.seconds.values()), [0.0]
         for name, job in self.running.items():
             so_far = now - job.started
-            whole = so_far / job.share_done if job.share_done else usual[self.due[name].rule]
+            whole = job.whole_seconds(now) if job.share_done else usual[self.due[name].rule]
             worked += so_far
             remainders.append(max(0.0, whole - so_far))
         work_left = sum(remainders) + sum(usual[job.rule] for job in self._waiting())
@@ -74,15 +92,11 @@ class RunProgress:
         return max(*remainders, work_left * (now - self.began) / max(worked, 1e-9))
 
     def sentence(self, now: float) -> str:
-        may_grow = any(job.reads for job in [*self._waiting(), *map(self.due.__getitem__, self.running)])
+        to_come, usual = [*self._waiting(), *map(self.due.__getitem__, self.running)], self._usual(now)
+        may_grow = any(job.reads for job in to_come)
+        is_open = may_grow or any(job.rule in OPEN_ENDED and job.rule not in usual for job in to_come)
         text = f"{len(self.seconds):,} of {len(self.due):,}{'+' if may_grow else ''} jobs done"
         text += f", {len(self.failed):,} failed" if self.failed else ""
         if (left := self.seconds_left(now)) is None:
             return text
-        return f"{text}, {'at least' if may_grow else 'about'} {rough_time(left)} left"
-
-
-def rough_time(seconds: float) -> str:
-    if seconds < 55:
-        return f"{max(5, 5 * round(seconds / 5))} s"
-    return f"{round(seconds / 60)} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"
+        return f"{text}, {'at least' if is_open else 'about'} {rough_time(left)} left"

@@ -22,7 +22,7 @@ from detbench.data.steps import PREPARE_DATASET
 from detbench.engine.job_folders import PLAN, RESULTS
 from detbench.engine.jobs import Job
 from detbench.engine.slurm import gpu_request
-from detbench.engine.snakemake import Workflow, for_rules
+from detbench.engine.snakemake import NO_STORAGE_PROVIDER, Workflow, for_rules
 from detbench.engine.steps import Stage
 from detbench.plan.extras import check_extras
 from detbench.plan.planning import Launch, Plan, Planner
@@ -80,6 +80,8 @@ class WorkflowPlan:
 
     def _make_planner(self, module_config: Mapping[str, Any]) -> Planner:
         workflow = self._workflow
+        if workflow.has_storage_provider:
+            raise UserError(NO_STORAGE_PROVIDER)
         if workflow.has_prefix:
             raise UserError("the module writes to work/ and results/, and takes no `prefix` or `replace_prefix`.")
         if workflow.is_module:

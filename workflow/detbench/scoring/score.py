@@ -5,10 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from detbench.base.errors import examples
 from detbench.base.progress import track
-from detbench.data.conditions.attributes import image_attributes, occlusion
+from detbench.data.conditions.attributes import Values, image_attributes, occlusion
 from detbench.data.dataset import Dataset
 from detbench.data.detection_table import read_detections
 from detbench.data.splitting.split_memory import Exports, recall
@@ -55,15 +56,14 @@ TOO_FEW_GROUPS = (
 )
 
 
-def _subgroups(
-    data: Dataset, matcher: Matcher, resamples: Resamples
+def subgroup_rows(
+    matcher: Matcher, groups: NDArray[np.intp], attributes: dict[str, Values], resamples: Resamples
 ) -> tuple[list[SubgroupRow], list[PartResamplesRow]]:
-    subgroups = Subgroups(matcher, data.group_numbers, resamples.count, resamples.seed)
-    attributes = image_attributes(data)
+    subgroups = Subgroups(matcher, groups, resamples.count, resamples.seed)
     cuts = [(attribute, value) for attribute, values in attributes.items() for value in sorted({*filter(None, values)})]
     for attribute, value in track(cuts, len(cuts), "subgroups"):
         subgroups.add_images(attribute, value, np.array([other == value for other in attributes[attribute]]))
-    attribute, members = occlusion(data)
+    attribute, members = occlusion(matcher.truth, attributes)
     for value, member in members.items():
         subgroups.add_objects(attribute, value, ~member)
     subgroups.add_sizes()
@@ -184,7 +184,9 @@ def run(
     found, matches = matcher.judged(), matcher.match_area()  # one copy of the detections is enough
     estimate = Resampling(data.group_numbers, resamples.count, resamples.seed).estimate(matches)
     interval = interval_of(estimate)
-    subgroups, part_resamples = _subgroups(data, matcher, resamples) if settings.with_subgroups else ([], [])
+    subgroups, part_resamples = list[SubgroupRow](), list[PartResamplesRow]()
+    if settings.with_subgroups:
+        subgroups, part_resamples = subgroup_rows(matcher, data.group_numbers, image_attributes(data), resamples)
     if estimate:
         part_resamples += of_classes(estimate, matches, data.class_names, data.group_numbers, resamples.seed)
     figures = coco_figures(matcher)

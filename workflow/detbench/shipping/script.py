@@ -10,6 +10,7 @@ import msgspec
 
 from detbench.base.digests import file_sha256
 from detbench.base.errors import UserError
+from detbench.data.images.video import VIDEO_SUFFIXES
 from detbench.models.card import Card
 from detbench.runtimes import Backend
 from detbench.shipping.recipe import COPIED_DECODER, ShippedRecipe, decoder_file
@@ -54,7 +55,9 @@ def write_script(folder: Path, recipe: ShippedRecipe, card: Card, backend: Backe
     for module in (module for modules, is_needed in needs.items() if is_needed for module in modules):
         source = inspect.getsource(importlib.import_module(f"detbench.{module}"))
         files[f"{PARTS}/{module.replace('.', '/')}.py"] = _without_detbench(source)
-    files[SCRIPT] = environment.get_template(f"{SCRIPT}.jinja").render(recipe=recipe, loader=loader, parts=PARTS)
+    files[SCRIPT] = environment.get_template(f"{SCRIPT}.jinja").render(
+        recipe=recipe, loader=loader, parts=PARTS, videos=" ".join(sorted(VIDEO_SUFFIXES))
+    )
     files["recipe.json"] = msgspec.json.format(msgspec.json.encode(recipe)).decode() + "\n"
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

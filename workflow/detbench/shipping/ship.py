@@ -80,7 +80,7 @@ def _requirements(run: Run, measured: Measured) -> str:
     return "".join(f"{line}\n" for line in [*pinned, *backend.standalone_extras])
 
 
-def ship(path: Path, name: str | None, output: Path) -> Shipped:
+def ship(path: Path | str, name: str | None, output: Path) -> Shipped:
     folder = find_results(path).absolute()
     if os.path.lexists(output) and (output.is_symlink() or not output.is_dir() or any(output.iterdir())):
         raise UserError(f"{output} is already there. Choose a new or empty folder with -o.")

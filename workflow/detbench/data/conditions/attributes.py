@@ -1,6 +1,6 @@
 """Attributes of images and of objects that cut a dataset into subgroups, with no labelling by the user."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -90,11 +90,14 @@ def _covered_by_another(truth: Truth) -> NDArray[np.bool_]:
     return covered
 
 
-def occlusion(dataset: Dataset) -> tuple[str, dict[str, NDArray[np.bool_]]]:
-    """The attribute's name, and each value's boxes: by the dataset's flag where it sets any, else by overlap."""
-    flag = dataset.truth.occluded
+def occlusion(truth: Truth, columns: Container[str]) -> tuple[str, dict[str, NDArray[np.bool_]]]:
+    """The attribute's name, and each value's boxes: by the dataset's flag where it sets any, else by overlap.
+
+    `columns` are those of the metadata.
+    """
+    flag = truth.occluded
     if (flag == 1).any():
-        name = "occlusion (objects)" if "occlusion" in dataset.metadata else "occlusion"
+        name = "occlusion (objects)" if "occlusion" in columns else "occlusion"
         return name, {"occluded": flag == 1, "visible": flag != 1}
-    covered = _covered_by_another(dataset.truth)
+    covered = _covered_by_another(truth)
     return "occlusion (proxy: box overlap)", {"overlapped": covered, "clear": ~covered}

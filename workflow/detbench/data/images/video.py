@@ -7,7 +7,21 @@ import cv2
 from detbench.base.errors import UserError
 from detbench.data.images.pixels import Image
 
-VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".wmv"}
+VIDEO_SUFFIXES = {
+    ".mp4",
+    ".m4v",
+    ".mov",
+    ".avi",
+    ".mkv",
+    ".webm",
+    ".mpg",
+    ".mpeg",
+    ".ts",
+    ".wmv",
+    ".flv",
+    ".h264",
+    ".h265",
+}
 
 
 class Video:
@@ -26,7 +40,9 @@ class Video:
 
     def read(self) -> Image:
         if (frame := self._capture.read()[1]) is None:
-            self._capture = self._open()
+            self._capture.set(cv2.CAP_PROP_POS_FRAMES, 0)
             if (frame := self._capture.read()[1]) is None:
+                self._capture = self._open()  # a bare stream cannot be wound back
+            if frame is None and (frame := self._capture.read()[1]) is None:
                 raise UserError(f"{self._path} is no video that OpenCV can decode. Save it as H.264 in an .mp4 file.")
         return frame

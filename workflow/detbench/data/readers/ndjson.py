@@ -12,7 +12,7 @@ import msgspec
 
 from detbench.base.errors import UserError
 from detbench.base.progress import track
-from detbench.base.urls import is_url, without_secrets
+from detbench.base.urls import is_http, without_secrets
 from detbench.data.images.rows import ImageRow
 from detbench.data.readers import Reader
 from detbench.data.readers.cached_images import cache_path
@@ -93,7 +93,7 @@ def _listed(
     for where, image in images.items():
         own = [base / inner.format(image.split) for inner in ("images/{}", "{}/images", "{}") if image.split]
         shared, cached = [base / "images", base], None
-        if image.url and is_url(image.url):
+        if image.url and is_http(image.url):
             sure = [
                 *(own if in_split[image.file, image.split] == 1 else ()),
                 *(shared if names[image.file] == 1 else ()),

@@ -13,7 +13,7 @@ from detbench.engine.locks import taking_turns
 from detbench.storage.files import remove_partials, replacing
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
-UNPACKED = "unpacked"
+UNPACKED, MIRRORS = "unpacked", "buckets"
 MAX_UNPACKED_BYTES = 500 * 2**30
 MAX_MEMBERS = 5_000_000
 PASSWORD_FLAG, UTF8_FLAG = 0x1, 0x800
@@ -83,5 +83,5 @@ def unpack(archive: Path, data_dir: Path) -> Path:
 
 
 def path_in_archive(unpacked: Path, data_dir: Path) -> str:
-    """The name that an unpacked file has in its archive."""
-    return "/".join(unpacked.relative_to(data_dir / UNPACKED).parts[1:])
+    """The name that an unpacked file has in its archive, or a mirrored one in its folder."""
+    return "/".join(unpacked.relative_to(data_dir).parts[2:])

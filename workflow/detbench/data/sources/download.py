@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from detbench.base import progress
 from detbench.base.digests import file_sha256
 from detbench.base.errors import UserError
-from detbench.base.urls import download_key, full_url, without_secrets
+from detbench.base.urls import download_key, full_url, is_bucket, without_secrets
 from detbench.engine.locks import taking_turns
 from detbench.engine.receipts import depend_on
 from detbench.storage.files import read_json, write_json
@@ -41,6 +41,26 @@ def _is_current(url: str, cached: Path) -> bool:
     return bool(now.validator) and version == [now.size, now.validator]
 
 
+def _is_mirrored(url: str, data_dir: Path) -> bool:
+    """A bucket that cannot be read fails its job. An expired key must not pass last week's weights for today's."""
+    from detbench.data.sources.buckets import Bucket  # Arrow is slow to import
+
+    try:
+        return Bucket(url).is_mirrored(data_dir)
+    except UserError:
+        return False
+
+
+def _mirrored(url: str, sha256: str | None, data_dir: Path) -> Path:
+    from detbench.data.sources.buckets import Bucket
+
+    path = (bucket := Bucket(url)).mirror(data_dir)
+    if sha256 and not (path.is_file() and file_sha256(path) == sha256.lower().removeprefix("sha256:")):
+        raise UserError(f"{bucket.shown} is no file with the sha256 {sha256}. Check both.")
+    depend_on(path)
+    return path
+
+
 class Downloads:
     """For the planner, which asks once about each URL that has no hash."""
 
@@ -50,11 +70,16 @@ class Downloads:
 
     def is_current(self, url: str, sha256: str | None) -> bool:
         if self._asks_servers and not sha256 and url not in self._known:
-            self._known[url] = _is_current(url, _cached(url, None, self._data_dir))
+            cache = self._data_dir
+            self._known[url] = (
+                _is_mirrored(url, cache) if is_bucket(url) else _is_current(url, _cached(url, None, cache))
+            )
         return bool(sha256) or self._known.get(url, True)
 
 
 def download(url: str, sha256: str | None, data_dir: Path) -> Path:
+    if is_bucket(url):
+        return _mirrored(url, sha256, data_dir)
     from detbench.data.sources.transfer import Transfer
 
     shown, target = without_secrets(url), _cached(url, sha256, data_dir)

@@ -26,14 +26,17 @@ def _content_root(folder: Path) -> Path:
 def fetch(source: str, sha256: str | None, data_dir: Path) -> Path:
     outer, inner = split_source(source)
     path = download(outer, sha256, data_dir) if is_url(outer) else Path(outer)
-    if not path.is_file():
+    if not path.exists():
         raise UserError(f"{path} does not exist. Paths are relative to the config file.")
     if sha256 and not is_url(outer) and file_sha256(path) != sha256.lower():
         raise UserError(f"{path} does not have the sha256 {sha256}. Check both.")
+    if path.is_dir():
+        folder = path
     # Export links, such as Roboflow's, do not end in the archive's suffix.
-    if not (is_archive(path.name) or zipfile.is_zipfile(path) or tarfile.is_tarfile(path)):
+    elif is_archive(path.name) or zipfile.is_zipfile(path) or tarfile.is_tarfile(path):
+        folder = unpack(path, data_dir)
+    else:
         return path
-    folder = unpack(path, data_dir)
     if inner and not (folder / inner).exists():
         raise UserError(
             f"{without_secrets(outer) if is_url(outer) else outer} holds no {inner}. Check the path after the #."
@@ -55,5 +58,6 @@ def run(output: Path, settings: FetchSettings) -> Source:
     with as_planned(" or ".join(archives), lambda hashes: hashes.of_all(archives)):
         paths = fetch_all(settings.source, Path(settings.data_dir))
     for path in paths.values():  # the user may clear the cache
-        depend_on(path)
+        # A data.yaml stands for the folder that was mirrored with it.
+        depend_on(Path(path).parent if path.lower().endswith((".yaml", ".yml")) else path)
     return replace(Source(), **paths)

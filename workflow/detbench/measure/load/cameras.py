@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
@@ -65,6 +66,14 @@ class CameraSearch:
     queue: Queue
     seconds: float
     seed: int
+    begin: Callable[[int], None] = lambda streams: None
+
+    def seconds_of(self, streams: int) -> float:
+        """Of a trial, in which long pauses are cut short."""
+        rate = streams * self.camera.fps
+        return max(self.seconds * rate, FEWEST_FRAMES) * min(
+            1 / rate, LONGEST_IDLE_SECONDS + self.queue.service_seconds
+        )
 
     def _trial(self, streams: int, play: Play) -> CameraRow:
         camera, queue = self.camera, self.queue
@@ -74,6 +83,7 @@ class CameraSearch:
         if (rate := streams * camera.fps) >= queue.images_per_s:
             note = f"{rate:g} frames a second are more than Offline's {queue.images_per_s:.4g}, so a backlog would grow"
             return replace(row, holds=False, note=note)
+        self.begin(streams)
         due = arrivals(streams, camera.fps, self.seconds, self.seed)
         latencies = play(due, camera.p95_ms / 1000)
         p50, p95 = (1000 * np.percentile(latencies, (50, 95), method="inverted_cdf")).tolist()
@@ -92,9 +102,12 @@ class CameraSearch:
         most = most_that_hold(holds, guess, 1, int(self.queue.images_per_s / self.camera.fps) + 1)
         return most, [rows[streams] for streams in sorted(rows)]
 
+    @cached_property
+    def guess(self) -> int:
+        """From the model of the queue."""
+        silent, most = CameraSearch(self.camera, self.queue, self.seconds, self.seed), self.queue.images_per_s
+        return silent._search(lambda due, _: self.queue.latencies(due), int(most / self.camera.fps))[0]
+
     def trials(self, play: Play) -> list[CameraRow]:
         """Among them are the most cameras that held, if any did, and one more, which did not."""
-        guess, _ = self._search(
-            lambda due, _: self.queue.latencies(due), int(self.queue.images_per_s / self.camera.fps)
-        )
-        return self._search(play, guess)[1]
+        return self._search(play, self.guess)[1]

@@ -136,6 +136,9 @@ class LoadGen:
             note=None if is_valid else _why_invalid(log),
         )
 
+    def server_seconds(self, per_s: float) -> float:
+        return max(self._seconds, SERVER_QUERIES / per_s)
+
     def single_stream(self, most_per_s: float) -> ThroughputRow:
         """LoadGen makes its queries beforehand, twice as many as `most_per_s` would use up."""
         return self._trial(
@@ -150,6 +153,7 @@ class LoadGen:
         return self._trial("Offline", "Offline", min_query_count=images, offline_expected_qps=1e-3)
 
     def server(self, per_s: float, limit_ms: float) -> ThroughputRow:
+        self._workers.forecast.begin("Server", f"{per_s:.3g} images a second", self.server_seconds(per_s))
         return self._trial(
             "Server",
             f"Server-{per_s:.4g}",

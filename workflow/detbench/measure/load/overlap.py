@@ -7,8 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from numpy.typing import NDArray
 
 from detbench.base.errors import Skip
-from detbench.data.images.pixels import Image, read_image
-from detbench.data.images.rows import ImageRow
+from detbench.data.images.pixels import Image
 from detbench.measure.pipeline import Pipeline
 from detbench.measure.tiling import AnyPipeline
 from detbench.models.detections import Detections
@@ -22,7 +21,7 @@ Prepared = TypeVar("Prepared")
 class Halves(Protocol[Prepared]):
     """Any number of threads may `prepare` while one thread calls `finish`."""
 
-    def prepare(self, row: ImageRow) -> Prepared: ...
+    def prepare(self, image: Image) -> Prepared: ...
 
     def finish(self, batch: Sequence[Prepared]) -> list[Detections]: ...
 
@@ -40,8 +39,8 @@ class WholeImages:
         self._pipeline, self._feed = pipeline, pipeline.card.feed
         self._spare: deque[ReusedInputs] = deque()  # new memory would be paged in for every image
 
-    def prepare(self, row: ImageRow) -> _Staged:
-        image, feed, recipe = read_image(row.path, row.pixel_range), self._feed, self._pipeline.recipe
+    def prepare(self, image: Image) -> _Staged:
+        feed, recipe = self._feed, self._pipeline.recipe
         placement = place(image.shape[1], image.shape[0], recipe)
         try:
             memory = self._spare.pop()
@@ -70,8 +69,8 @@ class DecodedImages:
     def __init__(self, pipeline: AnyPipeline) -> None:
         self._pipeline = pipeline
 
-    def prepare(self, row: ImageRow) -> Image:
-        return read_image(row.path, row.pixel_range)
+    def prepare(self, image: Image) -> Image:
+        return image
 
     def finish(self, batch: Sequence[Image]) -> list[Detections]:
         return list(map(self._pipeline.detect, batch))

@@ -48,17 +48,23 @@ def default_limit_ms(single_stream: ThroughputRow) -> float:
     return max(LEAST_DEFAULT_LIMIT_MS, float(math.ceil(DEFAULT_LIMIT_IN_P95S * single_stream.p95_ms)))
 
 
+def likely_tenths(queue: Queue, limit_ms: float) -> int:
+    """Of Offline's rate: the most that Server holds in the model of the queue."""
+    gaps = np.random.default_rng(0).exponential(10 / queue.images_per_s, MODELLED_QUERIES)
+
+    def holds(tenths: int) -> bool:
+        return bool(1000 * np.percentile(queue.latencies(gaps.cumsum() / tenths), SURE_PERCENTILE) <= limit_ms)
+
+    return most_that_hold(holds, FEWEST_TENTHS, FEWEST_TENTHS, MOST_TENTHS)
+
+
 def server(loadgen: LoadGen, queue: Queue, limit_ms: float) -> ThroughputRow:
     """The valid trial at the highest rate, or else the invalid one at the lowest."""
-    gaps, rows = np.random.default_rng(0).exponential(10 / queue.images_per_s, MODELLED_QUERIES), {}
-
-    def holds_in_model(tenths: int) -> bool:
-        return bool(1000 * np.percentile(queue.latencies(gaps.cumsum() / tenths), SURE_PERCENTILE) <= limit_ms)
+    rows = {}
 
     def holds(tenths: int) -> bool:
         rows[tenths] = loadgen.server(queue.images_per_s * tenths / 10, limit_ms)
         return bool(rows[tenths].valid)
 
-    guess = most_that_hold(holds_in_model, FEWEST_TENTHS, FEWEST_TENTHS, MOST_TENTHS)
-    tenths = most_that_hold(holds, guess, FEWEST_TENTHS, MOST_TENTHS)
+    tenths = most_that_hold(holds, likely_tenths(queue, limit_ms), FEWEST_TENTHS, MOST_TENTHS)
     return rows[max(tenths, FEWEST_TENTHS)]

@@ -31,9 +31,13 @@ class Queue:
     batch_size: int
     images_per_s: float
 
+    @property
+    def service_seconds(self) -> float:
+        return self.workers * self.batch_size / self.images_per_s
+
     def latencies(self, arrivals: Seconds) -> Seconds:
         """A free worker takes all that waits, up to a batch, and a short batch costs as much as a full one."""
-        service, free = self.workers * self.batch_size / self.images_per_s, [0.0] * self.workers
+        service, free = self.service_seconds, [0.0] * self.workers
         done, first = np.empty_like(arrivals), 0
         while first < len(arrivals):
             start = max(free[0], arrivals[first])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from detbench.base.errors import Skip
 from detbench.base.processes.launcher import Child, launched
-from detbench.base.progress import Meter
+from detbench.measure.load.forecast import Forecast
 from detbench.measure.load.worker import Answer, Request, Share, Task, serve
 from detbench.measure.machine.nvml import visible_gpus
 from detbench.models.detections import Detections
@@ -49,7 +49,9 @@ class Workers:
         self._workers, self.pids = workers, [worker.child.pid for worker in workers]
         self._queue: deque[Request] = deque()
         self._lock = threading.Lock()
-        self._meter = Meter(0, "images")
+        self.forecast = Forecast()
+        # Whether each request is for the video's next frame, in place of its image.
+        self.plays_video = False
 
     def _dispatch(self) -> None:
         while count := min(self.batch_size, len(self._queue)):
@@ -61,7 +63,7 @@ class Workers:
 
     def submit(self, requests: Iterable[Request]) -> None:
         with self._lock:
-            self._queue.extend(requests)
+            self._queue.extend(Request(id, None if self.plays_video else image) for id, image in requests)
             self._dispatch()
 
     def collect(self, timeout: float | None = None) -> list[Answer]:
@@ -72,7 +74,7 @@ class Workers:
             with self._lock:
                 worker.held -= len(own)
                 self._dispatch()
-            self._meter.update(len(own))
+            self.forecast.update(len(own))
         return answers
 
     def detect(self, count: int) -> list[Detections]:

@@ -18,7 +18,15 @@ from detbench.results.pictures.scenes import scene_strips
 from detbench.results.store import ResultTables
 
 TEMPLATES = Path(__file__).parent / "templates"
-NOT_SHOWN = ("timing_samples", "resamples", "splits", "head_to_head", "production_images", "worst_images")
+NOT_SHOWN = (
+    "timing_samples",
+    "resamples",
+    "splits",
+    "head_to_head",
+    "production_images",
+    "worst_images",
+    "scored_images",
+)
 ON_THE_PAGE = 300
 
 

@@ -4,28 +4,44 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from detbench.base.errors import examples
-from detbench.report.text.markdown import bullets, plain, table, verdict_lines
+from detbench.report.text.markdown import bullets, plain, table, verdict_line
+from detbench.results.keys import varying
 from detbench.results.rows import Run, VerdictRow
 from detbench.results.store import ResultTables
 from detbench.results.wording import expected_map, millis, points, points_with_interval, rate_with_interval
-from detbench.verdict.advice import in_a_line
+from detbench.verdict.advice import advice_on, hard_for_every_model, in_a_line
 from detbench.verdict.bounds import SEVERITY, STATISTICAL
 from detbench.verdict.checks.trust import UNFINISHED
 from detbench.verdict.gate.at_thresholds import ALL_CLASSES, PointComparison
 from detbench.verdict.gate.gates import RegressionGate, RequirementsGate
+from detbench.verdict.gate.pairing import Pairing
 from detbench.verdict.gate.regression import Comparison
 
 Compared = TypeVar("Compared", Comparison, PointComparison)
 MOST_ROWS = 60  # a comment on a pull request holds 65,536 characters
+MOST_IN_THE_OPEN, OVERALL = 5, ("map", "latency")
+POINT_HEADERS = [
+    "class",
+    "candidate's threshold",
+    "precision",
+    "recall",
+    "false positives an image",
+    "change of F1",
+    "verdict",
+]
 TITLES = {"class": "AP of ", "class_recall": "AR of ", "subgroup": "mAP where "}
 THRESHOLDS = {"own": "its own", "deployed": "the deployed"}
 FAULTS = {"blind": "goes blind to", "floods": "floods with", "lower_f1": "has a lower F1 on"}
 DOUBTS = {"far_short": "measured far short", "disturbed": "disturbed", "not_measured": "not measured"}
 
 
-def _heading(title: str, gate: RequirementsGate | RegressionGate) -> list[str]:
+def _heading(finding: str, gate: RequirementsGate | RegressionGate) -> list[str]:
     admitted = ", which --allow-unsure admits" if gate.passes and gate.verdict == "unsure" else ""
-    return [f"## {title}: {gate.verdict}{admitted}", ""]
+    return [f"## {gate.verdict.capitalize()}{admitted}: {plain(finding)}", ""]
+
+
+def _folded(summary: str, lines: list[str]) -> list[str]:
+    return [f"<details><summary>{summary}</summary>", "", *lines, "</details>", ""]
 
 
 def _marked(row: VerdictRow) -> str:
@@ -33,25 +49,34 @@ def _marked(row: VerdictRow) -> str:
     return f"{row.requirement}: {'waived' if row.waived else row.verdict}{doubt}"
 
 
-def _run_cells(run: Run, rows: list[VerdictRow]) -> list[object]:
+def _run_cells(run: Run, axes: list[str], rows: list[VerdictRow]) -> list[object]:
     marked = "; ".join(_marked(row) for row in rows if row.verdict != "pass" or row.waived)
     verdict = "pass, recommended" if run.recommended else run.verdict
-    return [run.key.label, verdict, points(run.map), expected_map(run), millis(run.judged_p95_ms), marked]
+    return [run.key.name(axes), verdict, points(run.map), expected_map(run), millis(run.judged_p95_ms), marked]
 
 
 def requirements_markdown(gate: RequirementsGate, results: ResultTables) -> str:
-    lines = _heading("Requirements", gate)
+    lines, details = list[str](), list[str]()
     headers = ["run", "verdict", "mAP on these images", "expect on many more (95%)", "p95 ms", "held back by"]
+    chosen = [run.key.model for run in results.runs if run.recommended]
     for name in results.about.datasets:
         if runs := [run for run in results.runs if run.key.dataset == name and run.verdict]:
             runs.sort(key=lambda run: (not run.recommended, SEVERITY[run.verdict or "fail"]))
-            lines += [f"### {plain(name)}", "", *verdict_lines(results, name)]
-            lines += table(headers, (_run_cells(run, results.verdicts[run.key]) for run in runs[:MOST_ROWS]))
-            lines += [f"`--json` lists {len(runs) - MOST_ROWS} more runs.", ""] if len(runs) > MOST_ROWS else []
-    return "\n".join(lines)
+            axes, title = varying([run.key for run in runs]), [f"### {plain(name)}", ""]
+            title, advice = title if len(results.about.datasets) > 1 else [], advice_on(results, name)
+            lines += [*title, *(line for own in advice for line in (verdict_line(own, len(advice) > 1), ""))]
+            details += [
+                *title,
+                *table(headers, (_run_cells(run, axes, results.verdicts[run.key]) for run in runs[:MOST_ROWS])),
+            ]
+            details += [f"`--json` lists {len(runs) - MOST_ROWS} more runs.", ""] if len(runs) > MOST_ROWS else []
+            details += bullets([*(line for own in advice for line in own.lines), *hard_for_every_model(results, name)])
+    finding = "a run meets the requirements" if gate.verdict == "pass" else "no run is shown to meet the requirements"
+    finding = f"ship {examples(list(dict.fromkeys(chosen)), 3)}" if chosen and gate.verdict == "pass" else finding
+    return "\n".join([*_heading(finding, gate), *lines, *_folded("Every run", details)])
 
 
-def _title(item: Comparison) -> str:
+def title_of(item: Comparison) -> str:
     return TITLES.get(item.kind, "") + item.name
 
 
@@ -65,10 +90,11 @@ def _change(item: Comparison | PointComparison) -> str:
     return points_with_interval(item.change, item.low, item.high, "+") + (", no interval" if item.low is None else "")
 
 
-def _comparison_cells(item: Comparison) -> list[object]:
+def _comparison_cells(item: Comparison, apart: str) -> list[object]:
+    """`apart` is said of a latency that has no interval."""
     if item.kind != "latency":
-        return [_title(item), points(item.candidate), points(item.against), _change(item), _verdict(item)]
-    change = f"{item.change - 1:+.1%}, not timed head to head" if item.change else "not timed head to head"
+        return [title_of(item), points(item.candidate), points(item.against), _change(item), _verdict(item)]
+    change = f"{item.change - 1:+.1%}, {apart}" if item.change else apart
     if item.change and item.low and item.high:
         change = f"{item.change - 1:+.1%} ({item.low - 1:+.1%} to {item.high - 1:+.1%})"
     return ["latency, ms", millis(item.candidate), millis(item.against), change, _verdict(item)]
@@ -87,8 +113,8 @@ def _point_cells(item: PointComparison) -> list[object]:
 
 
 def _faults(gate: RegressionGate) -> Iterator[str]:
-    if worse := [_title(item) for item in gate.comparisons if item.verdict == "fail"]:
-        yield f"{gate.candidate} is worse than {gate.against} on {examples(worse, 10)}."
+    if worse := [title_of(item) for item in gate.comparisons if item.verdict == "fail"]:
+        yield f"It is worse on {examples(worse)}."
     for thresholds, whose in THRESHOLDS.items():
         failed = [item for item in gate.operating_points if item.thresholds == thresholds and item.fault]
         names = {text: [item.name for item in failed if item.fault == fault] for fault, text in FAULTS.items()}
@@ -97,9 +123,9 @@ def _faults(gate: RegressionGate) -> Iterator[str]:
             for text, own in names.items()
             if own
         ]:
-            yield f"At {whose} thresholds, {gate.candidate} {' and '.join(found)}."
+            yield f"At {whose} thresholds, it {' and '.join(found)}."
     if lacking := [f"`{row.requirement}`" for row in gate.checks if row.verdict == "fail"]:
-        yield f"{gate.candidate} fails {examples(lacking, 10)}."
+        yield f"It fails {examples(lacking, 10)}."
 
 
 def _next_step(gate: RegressionGate) -> Iterator[str]:
@@ -116,65 +142,79 @@ def _doubts(gate: RegressionGate) -> Iterator[str]:
     for item in (item for item in unsure if item.decided_by == "nothing"):
         is_timed = item.candidate and item.against
         cause = "a timing was disturbed: run again with --retime" if is_timed else "one of the two was not timed"
-        yield f"Latency was not compared, as {cause}."
+        if machine := gate.pairing and gate.pairing.other_machine:
+            fix = "" if gate.passes else " Set `requirements.p95_ms`, which then stands in, or time both in one run."
+            yield f"Latency was not compared, as the machines differ: {machine}.{fix}"
+        else:
+            yield f"Latency was not compared, as {cause}."
     if rows := [row for row in gate.checks if row.verdict == "unsure"]:
         may_admit = not gate.passes and all(row.doubt in STATISTICAL for row in rows)
         names = examples([f"`{row.requirement}`" for row in rows], 10)
         yield f"It is unsure on {names}{', which --allow-unsure would admit' if may_admit else ''}."
 
 
-def _answer(gate: RegressionGate) -> str:
-    if UNFINISHED in gate.checks:
-        return "The benchmark was interrupted, so no run passes. Run the same command again."
-    if gate.verdict == "fail":
-        return " ".join([*_faults(gate), *_next_step(gate)])
+def _finding(gate: RegressionGate) -> str:
+    new, old = gate.names
+    if any(item.verdict == "fail" for item in gate.comparisons) or any(item.fault for item in gate.operating_points):
+        return f"{new} is worse than {old}"
+    if not gate.passes:
+        return f"{new} {'must not' if gate.verdict == 'fail' else 'is not shown fit to'} replace {old}"
     is_proven = all(item.decided_by != "measured" for item in gate.comparisons)
-    finding = "is no worse than" if is_proven else "is nowhere clearly worse, nor measured far worse, than"
-    return " ".join([f"{gate.candidate} {finding} {gate.against}.", *_doubts(gate)])
+    return f"{new} is {'no' if is_proven else 'not clearly'} worse than {old}"
+
+
+def _reasons(gate: RegressionGate) -> list[str]:
+    if UNFINISHED in gate.checks:
+        return ["The benchmark was interrupted, so no run passes. Run the same command again."]
+    return [*_faults(gate), *_next_step(gate)] if gate.verdict == "fail" else list(_doubts(gate))
+
+
+def _what_was_paired(pairing: Pairing) -> Iterator[str]:
+    yield f"Accuracy is paired on the {pairing.images:,} images and {pairing.labels:,} labels that both scored."
+    if pairing.images < max(pairing.candidate_images, pairing.against_images):
+        relabelled = f", and {pairing.relabelled:,} were labelled otherwise" if pairing.relabelled else ""
+        then, now = pairing.against_images, pairing.candidate_images
+        yield f"The test set had {then:,} images and now has {now:,}{relabelled}."
+    if pairing.unshared_classes:
+        yield f"Only one of the two scored {examples(pairing.unshared_classes)}."
 
 
 def _loss_first(item: Comparison | PointComparison) -> float:
     return item.change or 0.0
 
 
-def _folded_table(
-    headers: list[str],
-    items: Sequence[Compared],
-    is_overall: Callable[[Compared], bool],
-    cells: Callable[[Compared], list[object]],
-) -> list[str]:
-    """The overall figures and the failures stand in the open."""
-    first = [item for item in items if is_overall(item) or item.verdict == "fail"]
-    rest: list[Compared] = [item for item in sorted(items, key=_loss_first) if item not in first][:MOST_ROWS]
-    lines = table(headers, map(cells, first[:MOST_ROWS])) if first else []
-    if rest:
-        lines += [f"<details><summary>{len(rest)} more comparisons, largest loss first</summary>", ""]
-        lines += [*table(headers, map(cells, rest)), "</details>", ""]
-    return lines
+def _worst_first(items: Sequence[Compared], is_overall: Callable[[Compared], bool]) -> list[Compared]:
+    return sorted(items, key=lambda item: (not is_overall(item), item.verdict != "fail", _loss_first(item)))
 
 
-def regression_markdown(gate: RegressionGate) -> str:
-    lines = [*_heading("No worse", gate), plain(" ".join([_answer(gate), *gate.unjudged])), ""]
-    if gate.checks:
-        lines += bullets(map(in_a_line, gate.checks))
-    if not gate.comparisons:
-        return "\n".join(lines)
-    headers = ["", "candidate", "against", "change (interval)", "verdict"]
-    lines += _folded_table(headers, gate.comparisons, lambda item: item.kind in ("map", "latency"), _comparison_cells)
-    headers = [
-        "class",
-        "candidate's threshold",
-        "precision",
-        "recall",
-        "false positives an image",
-        "change of F1",
-        "verdict",
-    ]
-    lines += _folded_table(headers, gate.operating_points, lambda item: item.name == ALL_CLASSES, _point_cells)
+def _method(gate: RegressionGate) -> str:
     method = (
         f"The margin is {100 * gate.margins.map:.3g} in points, and {100 * gate.margins.latency:g}% in latency. "
         "The intervals are paired. Where one cannot decide, the measured figure does."
     )
     if gate.classes_left_out:
         method += f" These classes have too few labels for an interval: {examples(gate.classes_left_out)}."
-    return "\n".join([*lines, plain(method), ""])
+    return method
+
+
+def regression_markdown(gate: RegressionGate) -> str:
+    """The decision, its reasons, mAP, latency and the first failures stand in the open."""
+    said = [*_reasons(gate), *gate.unjudged, *(_what_was_paired(gate.pairing) if gate.pairing else ())]
+    lines = [*_heading(_finding(gate), gate), *([plain(" ".join(said)), ""] if said else [])]
+    passed = [row for row in gate.checks if row.verdict == "pass" and not row.waived]
+    if others := [row for row in gate.checks if row not in passed]:
+        lines += bullets(map(in_a_line, others[:MOST_IN_THE_OPEN]))
+    details = bullets(map(in_a_line, rest)) if (rest := [*others[MOST_IN_THE_OPEN:], *passed]) else []
+    if gate.comparisons:
+        headers, apart = ["", *map(plain, gate.names), "change (interval)", "verdict"], "not timed head to head"
+        if gate.pairing:
+            apart = "on another machine" if gate.pairing.other_machine else "timed in another run"
+        items = _worst_first(gate.comparisons, lambda item: item.kind in OVERALL)
+        rows = [_comparison_cells(item, apart) for item in items]
+        shown = min(MOST_IN_THE_OPEN, sum(item.kind in OVERALL or item.verdict == "fail" for item in items))
+        lines += table(headers, rows[:shown])
+        details += table(headers, rows[shown : shown + MOST_ROWS]) if rows[shown:] else []
+        if at_thresholds := _worst_first(gate.operating_points, lambda item: item.name == ALL_CLASSES):
+            details += table(POINT_HEADERS, map(_point_cells, at_thresholds[:MOST_ROWS]))
+        details += [plain(_method(gate)), ""]
+    return "\n".join([*lines, *(_folded("Classes, subgroups, thresholds and checks", details) if details else [])])

@@ -11,7 +11,7 @@ from detbench.results.rows import Run
 from detbench.results.tables import DescribedTables
 from detbench.results.wording import BESIDE_MAP, expected_map, interval, millis, points, production_map
 from detbench.storage.files import replacing
-from detbench.verdict.advice import advice_on, hard_for_every_model
+from detbench.verdict.advice import Advice, advice_on, hard_for_every_model
 
 BOX_MAP, PROBIOU, HEAD_TO_HEAD, FOLDS, PRODUCTION = ONLY_IF_MEASURED = (
     *BESIDE_MAP["obb"].values(),
@@ -50,11 +50,14 @@ def _under_load(load: LoadSection) -> list[str]:
     return ["### Throughput and cameras", "", *table(load.headers, load.rows), *bullets(load.sentences + load.notes)]
 
 
-def verdict_lines(results: DescribedTables, dataset: str) -> list[str]:
+def verdict_line(advice: Advice, with_hardware: bool = True) -> str:
+    return (f"**On {plain(advice.hardware)}:** " if advice.hardware and with_hardware else "") + plain(advice.verdict)
+
+
+def _verdict_lines(results: DescribedTables, dataset: str) -> list[str]:
     lines = []
     for advice in advice_on(results, dataset):
-        place = f"**On {plain(advice.hardware)}:** " if advice.hardware else ""
-        lines += [place + plain(advice.verdict), "", *(bullets(advice.lines) if advice.lines else [])]
+        lines += [verdict_line(advice), "", *(bullets(advice.lines) if advice.lines else [])]
     return lines + [line for sentence in hard_for_every_model(results, dataset) for line in (plain(sentence), "")]
 
 
@@ -70,7 +73,7 @@ def write_markdown(folder: Path, results: DescribedTables) -> None:
     figures = [name for name in FIGURES if name not in ONLY_IF_MEASURED or any(map(FIGURES[name], runs))]
     headers = ["rank", "model", *axes, *figures]
     for name, facts in results.about.datasets.items():
-        lines += [f"## {plain(name)}", "", f"Dataset {plain(facts.describe(name))}", "", *verdict_lines(results, name)]
+        lines += [f"## {plain(name)}", "", f"Dataset {plain(facts.describe(name))}", "", *_verdict_lines(results, name)]
         lines += table(headers, [_cells(run, axes, figures) for run in runs if run.key.dataset == name])
         lines += _under_load(load) if (load := load_section(results, name)) else []
     with results_folder(folder).writing([MARKDOWN]), replacing(folder / MARKDOWN) as partial:

@@ -1,11 +1,16 @@
 """Gathers what the results say of one dataset, apart from its runs."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
+import numpy as np
 from msgspec.structs import asdict, astuple, replace
+from numpy.typing import NDArray
 
+from detbench.data.conditions.attributes import image_attributes
 from detbench.data.dataset import Dataset
 from detbench.data.images.image_table import read_images
 from detbench.data.images.rows import ImageRow
@@ -18,7 +23,15 @@ from detbench.results.about import AuditCounts, DatasetFacts, ProductionFacts
 from detbench.results.manifest import PlannedDataset, PlannedProduction
 from detbench.results.pictures.examples import picture
 from detbench.results.pictures.scenes import strip
-from detbench.results.rows import CoverageRow, LeakageRow, LeakedPairRow, ProductionImageRow, SplitRow
+from detbench.results.rows import (
+    Condition,
+    CoverageRow,
+    LeakageRow,
+    LeakedPairRow,
+    ProductionImageRow,
+    ScoredImageRow,
+    SplitRow,
+)
 from detbench.results.store import ResultTables
 from detbench.scoring.steps import LEAKAGE_GAP
 
@@ -66,7 +79,27 @@ def _facts(planned: PlannedDataset, data: Dataset | None, jobs: JobOrigins) -> D
         scenes=data.info.audit.scenes.describe() if data.info.audit.scenes else None,
         caps=planned.caps or COCO_CAPS,
         task=planned.task,
+        keypoint_sigmas=data.info.skeleton.sigmas,
     )
+
+
+def _scored_image_rows(name: str, scored: Dataset) -> Iterator[ScoredImageRow]:
+    def by_image(image: NDArray[np.intp], values: NDArray) -> dict[int, list[Any]]:
+        listed = defaultdict(list)
+        for index, value in zip(image.tolist(), values.tolist(), strict=True):
+            listed[index].append(value)
+        return listed
+
+    truth, attributes, ids = scored.truth, image_attributes(scored), np.arange(1, len(scored.truth) + 1)
+    occluded, difficult = (by_image(truth.image[own], ids[own]) for own in (truth.occluded == 1, truth.difficult))
+    ignored = by_image(scored.ignored.image, scored.ignored.box)
+    checked = by_image(scored.federated.image, scored.federated.label)
+    for index, image in enumerate(scored.images):
+        subgroups = [Condition(attribute, value) for attribute, own in attributes.items() if (value := own[index])]
+        classes = [scored.class_names[label] for label in checked[index] if label >= 0] if index in checked else None
+        yield ScoredImageRow(
+            name, image.file, image.pixels_sha256, subgroups, occluded[index], difficult[index], ignored[index], classes
+        )
 
 
 def _leakage_row(dataset: str, model: str, folder: str, jobs: JobOrigins) -> LeakageRow:
@@ -86,6 +119,7 @@ def add_dataset(results: ResultTables, planned: PlannedDataset, data: Dataset | 
         production = add_production(results, name, planned.production, jobs)
         results.about.datasets[name] = replace(results.about.datasets[name], production=production)
     results.splits += [SplitRow(name, image.file, image.group, image.listed_split) for image in data.images]
+    results.scored_images += _scored_image_rows(name, data.scored())
     results.leaked_pairs += [
         LeakedPairRow(name, pair.file, pair.split, pair.other_file, pair.other_split, pair.similarity, pair.exact)
         for pair in data.info.audit.pairs

@@ -36,7 +36,7 @@ def _image_subgroups(data: Dataset) -> list[list[str]]:
 
 
 def _label_subgroups(data: Dataset) -> dict[str, NDArray[np.bool_]]:
-    (attribute, members), area = occlusion(data), data.truth.area
+    (attribute, members), area = occlusion(data.truth, image_attributes(data)), data.truth.area
     sizes = {size: (area >= AREA_RANGES[size][0]) & (area <= AREA_RANGES[size][1]) for size in SIZES}
     cuts = ((attribute, members), (SIZE_ATTRIBUTE, sizes))
     return {subgroup_name(name, value): own for name, values in cuts for value, own in values.items()}

@@ -162,8 +162,8 @@ def _read_whole(text: str, path: Path, task: Task) -> Saved:
     return replace(saved, sizes={key: (own.width, own.height) for key, own in declared if own.width and own.height})
 
 
-def read_json_file(path: Path, task: Task = "detect") -> Saved:
-    text = read_text(path)
+def decode_results(text: str, path: Path, task: Task) -> Saved:
+    """`path` is only for messages."""
     if text[:200].lstrip().startswith("{"):
         return _read_whole(text, path, task)
     try:  # in pieces, so that millions of Python objects are never alive at once
@@ -172,3 +172,7 @@ def read_json_file(path: Path, task: Task = "detect") -> Saved:
         )
     except UserError:  # whole, an error has its true position
         return _to_saved([decode_json(_with_nan_quoted(text), path, list[_Result], EXPECTED)], path, task, {}, {})
+
+
+def read_json_file(path: Path, task: Task = "detect") -> Saved:
+    return decode_results(read_text(path), path, task)

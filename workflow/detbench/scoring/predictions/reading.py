@@ -8,15 +8,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from detbench.base.errors import UserError
+from detbench.base.errors import UserError, naming
 from detbench.base.limits import check_boxes, check_classes
 from detbench.data.boxes import DetectionRows
 from detbench.geometry.tasks import Task
 from detbench.scoring.coco.classes import relabelled
+from detbench.scoring.diagnosis.probe import finds_objects, top_scoring_rows
 from detbench.scoring.predictions.coverage import coverage_warning
 from detbench.scoring.predictions.fitting import Fitter
 from detbench.scoring.predictions.form import Caller, Form
-from detbench.scoring.predictions.image_matching import UNKNOWN, ImageFinder
+from detbench.scoring.predictions.image_matching import UNKNOWN, ImageFinder, ImageReading
+from detbench.scoring.predictions.in_memory import BY_NAME, InMemory, in_order, orders, saved_of
 from detbench.scoring.predictions.json_file import read_json_file
 from detbench.scoring.predictions.reference import Key, Reference, Saved
 from detbench.scoring.predictions.shapes import require_shapes, shapes_of
@@ -90,16 +92,41 @@ def _read(layouts: list[Saved], fitter: Fitter, nms_iou: float | None) -> Predic
     return Predictions(relabelled(found, numbering.own, nms_iou), numbering.names, warnings, saved.unjudged)
 
 
+def _by_place(saved: Saved, detections: InMemory, fitter: Fitter, nms_iou: float | None) -> Predictions:
+    """A list that names no image is read in the order in which its boxes lie on the labels."""
+    reference = fitter.reference
+
+    def overlap(order: NDArray[np.intp]) -> float:
+        images = ImageReading(order[[int(key.id) for key in saved.images]])
+        return fitter.land(saved, fitter.probe(saved, images), images).total_overlap if saved.images else 0.0
+
+    words, order = max(orders(detections, reference).items(), key=lambda pair: overlap(pair[1]))
+    read = _read([in_order(saved, order.tolist(), reference)], fitter, nms_iou)
+    if any(reference.files) and len(order) > 1 and len(found := read.found):
+        probe = found.take(top_scoring_rows(found.image, found.score, reference.truth))
+        if not finds_objects(probe, reference.truth, np.nan_to_num(reference.sizes)):
+            raise UserError(f"it names no image, and its boxes miss the labels in every usual order. {BY_NAME}")
+        read.warnings.append(f"it names no image, so they were taken in {words}")
+    return read
+
+
 def read_predictions(
-    path: Path, name: str, reference: Reference, form: Form, caller: Caller, nms_iou: float | None = None
+    source: Path | InMemory, name: str, reference: Reference, form: Form, caller: Caller, nms_iou: float | None = None
 ) -> Predictions:
     """With `nms_iou`, ids that the dataset merges into one class leave no doubled boxes."""
-    shapes = reference.truth.geometry
-    layouts = list(read_text_folder(path, shapes)) if path.is_dir() else [read_json_file(path, shapes.task)]
+    shapes, fitter = reference.truth.geometry, Fitter(reference, form, caller, [])
+    origin = name if isinstance(source, InMemory) else source
+    if isinstance(source, InMemory):
+        with naming(name):
+            layouts = [saved_of(source, shapes.task)]
+    else:
+        layouts = list(read_text_folder(source, shapes)) if source.is_dir() else [read_json_file(source, shapes.task)]
     saved = layouts[0]
-    check_boxes(path, np.bincount(saved.image), lambda index: str(saved.images[index]), "Keep only the highest scores.")
-    check_classes(path, len(saved.categories), "Check that its class ids are ids.")
-    try:
-        return _read(layouts, Fitter(reference, form, caller, []), nms_iou)
-    except UserError as error:
-        raise type(error)(f"{name} ({path}): {error}") from None
+    check_boxes(
+        origin, np.bincount(saved.image), lambda index: str(saved.images[index]), "Keep only the highest scores."
+    )
+    check_classes(origin, len(saved.categories), "Check that its class ids are ids.")
+    with naming(name if isinstance(source, InMemory) else f"{name} ({source})"):
+        if isinstance(source, InMemory) and source.is_by_place:
+            return _by_place(saved, source, fitter, nms_iou)
+        return _read(layouts, fitter, nms_iou)

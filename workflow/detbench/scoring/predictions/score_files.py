@@ -1,6 +1,6 @@
 """Scores predictions against an annotation file, with no workflow around it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,8 @@ from detbench.base.records import Record
 from detbench.scoring.diagnosis.warnings import small_sample_warning
 from detbench.scoring.predictions.file_matching import Judging, MatchedFile, match_files
 from detbench.scoring.predictions.form import Caller, Form
+from detbench.scoring.predictions.in_memory import InMemory
+from detbench.scoring.predictions.truth_file import Labelled
 from detbench.scoring.rows import CocoFigures, Interval, PairRow
 from detbench.scoring.statistics.ranking import Ranking
 
@@ -24,6 +26,7 @@ class ModelScore(CocoFigures, frozen=True):
     """One results file: COCO's twelve figures, and mAP corrected for the sample's size with its 95% interval.
 
     They are those of the task. `box_map` judges the boxes alone, and `probiou_map` rotated boxes by ProbIoU.
+    `per_class` has the AP of each class that has labels.
     """
 
     name: str
@@ -35,6 +38,7 @@ class ModelScore(CocoFigures, frozen=True):
     tied_with: list[str] = []
     box_map: float | None = None
     probiou_map: float | None = None
+    per_class: dict[str, float] = {}
 
 
 class Scores(Record, frozen=True):
@@ -45,7 +49,7 @@ class Scores(Record, frozen=True):
 
 
 def _model_score(file: MatchedFile, interval: Interval) -> ModelScore:
-    small_sample = small_sample_warning(file.figures.map, interval.corrected, file.images)
+    small_sample = small_sample_warning(file.figures.map, interval.corrected, len(file.groups))
     return ModelScore(
         **asdict(file.figures),
         name=file.name,
@@ -55,6 +59,7 @@ def _model_score(file: MatchedFile, interval: Interval) -> ModelScore:
         warnings=file.warnings + ([small_sample] if small_sample else []),
         box_map=file.box_map,
         probiou_map=file.probiou_map,
+        per_class=file.per_class,
     )
 
 
@@ -77,15 +82,15 @@ def _with_intervals(files: Iterable[MatchedFile], resamples: int, seed: int, qui
 
     models, estimates = [], []
     for file in files:
-        if estimate := Resampling(np.arange(file.images), resamples, seed, quiet=quiet).estimate(file.matches):
+        if estimate := Resampling(file.groups, resamples, seed, quiet=quiet).estimate(file.matches):
             estimates.append(estimate)
         models.append(_model_score(file, interval_of(estimate)))
     return _ranked(models, estimates)
 
 
 def score_files(
-    truth: Path,
-    results: list[Path],
+    read_labels: Callable[[], Labelled],
+    results: Mapping[str, Path | InMemory],
     *,
     resamples: int = 1000,
     seed: int = 0,
@@ -93,8 +98,8 @@ def score_files(
     form: Form | None = None,
     caller: Caller = "python",
 ) -> Scores:
-    check_runs({str(truth): len(results)}, "Give fewer results files.")
-    files = match_files(truth, results, judging or Judging(), form or Form(), caller)
+    check_runs({"the truth": len(results)}, "Give fewer results files.")
+    files = match_files(read_labels, results, judging or Judging(), form or Form(), caller)
     if not resamples:
         return _ranked([_model_score(file, Interval()) for file in files], [])
     if caller == "python":  # the caller's program may have threads, which a fork would break

@@ -6,16 +6,19 @@ from msgspec.structs import replace
 
 from detbench.base.errors import UserError
 from detbench.base.records import Record
+from detbench.results.keys import varying
 from detbench.results.rows import Run, Verdict, VerdictRow
 from detbench.results.store import ResultTables
 from detbench.verdict.advice import BUILT_IN, advice_on, left_unjudged
 from detbench.verdict.bounds import SEVERITY, has_only_statistical_doubt, small_loss, unmeasured, worst
 from detbench.verdict.checks.operating_point import NO_THRESHOLDS
 from detbench.verdict.gate.at_thresholds import PointComparison, Thresholds, point_comparisons
+from detbench.verdict.gate.pairing import Pairing, Side, paired
 from detbench.verdict.gate.regression import FALSE_ALARMS, Comparison, Margins, comparisons
 
 # What `--allow-unsure` and `--strict` ask for.
 Strictness = Literal["allow_unsure", "default", "strict"]
+LEAST_SHARED = 0.5
 
 
 class JudgedRun(Record, frozen=True):
@@ -38,6 +41,7 @@ class RegressionGate(Record, frozen=True):
     """`checks` are the candidate's requirements, and those built-in checks that bear on the answer.
 
     `classes_left_out` had too few labels for an interval. `unjudged` says what the candidate gives beyond boxes.
+    `names` are the two runs' for people. `pairing` is set where the other run is of another results folder.
     """
 
     verdict: Verdict
@@ -50,6 +54,8 @@ class RegressionGate(Record, frozen=True):
     operating_points: list[PointComparison]
     classes_left_out: list[str]
     unjudged: list[str] = []
+    names: tuple[str, str] = ("", "")
+    pairing: Pairing | None = None
 
 
 def _is_admitted(rows: list[VerdictRow], strictness: Strictness) -> bool:
@@ -108,6 +114,7 @@ def regression_gate(
     latency_margin: float,
     strictness: Strictness = "default",
     new_thresholds: bool = False,
+    is_latency_waived: bool = False,
 ) -> RegressionGate:
     """`new_thresholds` says that the candidate is deployed with its own thresholds, and not with the other run's."""
     _check_comparable(candidate, against, bool(results.about.interrupted))
@@ -126,11 +133,14 @@ def regression_gate(
             for item in compared
         ]
     # Saved predictions have no latency, so none is asked beside them.
-    may_lack_latency = strictness != "strict" and not (candidate.key.format and against.key.format)
+    may_lack_latency = strictness != "strict" and (
+        is_latency_waived or not (candidate.key.format and against.key.format)
+    )
     verdicts = [item.verdict for item in compared if not (item.kind == "latency" and may_lack_latency)]
     no_worse = worst([*verdicts, *(item.verdict for item in points)])
     classes = {item.name for item in compared if item.kind == "class"}
     labelled = (row.class_name for row in results.per_class.get(candidate.key, ()) if row.boxes)
+    axes = varying([candidate.key, against.key])
     return RegressionGate(
         verdict=worst([no_worse, *(row.verdict for row in checks)]),
         passes=no_worse == "pass" and _is_admitted(checks, strictness),
@@ -142,4 +152,37 @@ def regression_gate(
         operating_points=points,
         classes_left_out=[name for name in labelled if name not in classes],
         unjudged=left_unjudged(candidate, candidate.key.model),
+        names=(candidate.key.name(axes), against.key.name(axes)),
     )
+
+
+def _too_little_is_shared(new: Side, pairing: Pairing) -> list[VerdictRow]:
+    if not new.results.scored_images:
+        return [unmeasured("shared_images", None, "these results do not list their images", "run this config again")]
+    if pairing.images >= LEAST_SHARED * min(pairing.candidate_images, pairing.against_images):
+        return []
+    note = f"only {pairing.images:,} images were scored by both with the same labels, under half of either's"
+    return [unmeasured("shared_images", None, note, "score both models in one run")]
+
+
+def gate_across(
+    new: Side, old: Side, margin: float | None, latency_margin: float, strictness: Strictness, new_thresholds: bool
+) -> RegressionGate:
+    """Timings of two kinds of machine say nothing, so there a limit on the candidate's own speed must stand in."""
+    if new.folder.resolve() == old.folder.resolve():
+        raise UserError(f"{old.name} is the candidate's own results folder. Give --against an earlier one, or a run.")
+    if old.run.map is None:
+        raise UserError(f"{old.run.key.id} has no mAP to compare with in {old.name}: {old.run.note}")
+    options = margin, latency_margin, strictness, new_thresholds
+    if new.run.map is None:  # it fails by its own checks
+        elsewhere = replace(old.run, key=replace(new.run.key, model=f"{old.run.key.model}@{old.name}"))
+        gate = regression_gate(new.results, new.run, elsewhere, *options)
+    else:
+        with paired(new, old) as (results, candidate, against, pairing):
+            results.verdicts[candidate.key] += _too_little_is_shared(new, pairing)
+            stated = results.about.requirements
+            is_waived = bool(pairing.other_machine and (stated.p95_ms or stated.streams))
+            gate = replace(regression_gate(results, candidate, against, *options, is_waived), pairing=pairing)
+    axes = varying([new.run.key, old.run.key])
+    names = new.run.key.name(axes), f"{old.run.key.name(axes)} of {old.date:%Y-%m-%d}"
+    return replace(gate, against=old.run.key.id, names=names)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from detbench.base.records import Record
 from detbench.measure.machine.drift import LEAST_CHANGE_MS
-from detbench.results.rows import Run, Verdict
+from detbench.results.rows import Run, RunPairRow, Verdict
 from detbench.results.tables import Tables
 from detbench.results.wording import subgroup_name
 from detbench.scoring.statistics.uncertainty import half_width
@@ -112,10 +112,10 @@ def _accuracy(tables: Tables, candidate: Run, against: Run, margin: float, false
             yield Comparison(kind, name, ours.value, theirs.value, *change, -margin, *decision)
 
 
-def _latency(tables: Tables, candidate: Run, against: Run, margin: float) -> Iterator[Comparison]:
+def latency_comparison(pairs: list[RunPairRow], candidate: Run, against: Run, margin: float) -> Iterator[Comparison]:
     """Two predictions files have none to compare."""
     far, own = 1 + FAR_IN_MARGINS * margin, (candidate.total_ms, against.total_ms)
-    if ratio := time_ratios(tables.pairwise).get((candidate.key.id, against.key.id)):
+    if ratio := time_ratios(pairs).get((candidate.key.id, against.key.id)):
         decision = decide(Figure(*ratio).at_most(1 + margin), ratio.value > far)
         yield Comparison(
             "latency", "latency", candidate.head_to_head_ms, against.head_to_head_ms, *ratio, 1 + margin, *decision
@@ -135,4 +135,4 @@ def comparisons(
 ) -> list[Comparison]:
     """Of two scored runs on one dataset."""
     overall, *parts = _accuracy(tables, candidate, against, margins.map, false_alarms)
-    return [overall, *_latency(tables, candidate, against, margins.latency), *parts]
+    return [overall, *latency_comparison(tables.pairwise, candidate, against, margins.latency), *parts]

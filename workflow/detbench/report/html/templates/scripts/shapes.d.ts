@@ -250,6 +250,7 @@ export type CameraRow = {
   p95_ms: number | null,
   holds: boolean | null,
   note: string | null,
+  video: string | null,
 };
 
 export type Counts = [
