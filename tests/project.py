@@ -2,17 +2,20 @@
 
 import contextlib
 import gc
+import io
 import os
 import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
+from unittest.mock import patch
 
 import msgspec
 import pandas as pd
 import yaml
 
 import squares
+from detbench.cli.main import main
 from detbench.config.load import load_config
 from detbench.engine.job_folders import PLAN
 from detbench.report.compare import compare
@@ -29,6 +32,18 @@ FIRST_RULES = ("check_images", "prepare_dataset", "export_split", "resolve_model
 
 def detbench(*words, **options):
     return subprocess.run([*DETBENCH, *map(str, words)], capture_output=True, text=True, **options)
+
+
+def check(folder, *words):
+    """As the command, but in this process, which saves a second each time."""
+    printed, status = io.StringIO(), 0
+    with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
+        try:
+            with patch.object(sys, "argv", ["detbench", "check", str(folder), *words]):
+                main()
+        except SystemExit as ending:
+            status = ending.code
+    return status, printed.getvalue()
 
 
 def run_job(folder, job):

@@ -1,33 +1,16 @@
-import contextlib
 import html
-import io
 import json
 import subprocess
-import sys
-from unittest.mock import patch
 
 import cv2
 import pytest
 
 import squares
-from detbench.cli.main import main
 from detbench.measure.machine.health import Watch
 from frozen import V1, V2
-from project import DETBENCH, Project, detbench
+from project import DETBENCH, Project, check, detbench
 
 pytestmark = pytest.mark.slow
-
-
-def check(folder, *words):
-    """As the command, but in this process, which saves a second each time."""
-    printed, status = io.StringIO(), 0
-    with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
-        try:
-            with patch.object(sys, "argv", ["detbench", "check", str(folder), *words]):
-                main()
-        except SystemExit as ending:
-            status = ending.code
-    return status, printed.getvalue()
 
 
 def test_requirements_change_with_no_new_measurement_and_every_place_gives_one_verdict(project):
@@ -82,7 +65,11 @@ def rivals(tmp_path_factory):
 def test_a_candidate_that_gains_overall_and_loses_one_class_fails_by_name(rivals):
     assert rivals.row("mixed")["map"] > rivals.row("old")["map"]
     status, printed = check(rivals.folder, "--candidate", "mixed", "--against", "old")
-    assert status == 1 and "is worse than squares/old on AP of green" in printed and "margin is 1 in points" in printed
+    assert (
+        status == 1
+        and "mixed is worse than old\n\nIt is worse on AP of green" in printed
+        and "margin is 1 in points" in printed
+    )
     assert check(rivals.folder, "--candidate", "mixed", "--against", "old", "--margin", "40", "--strict")[0] == 0
     status, printed = check(rivals.folder, "--candidate", "squares/better", "--against", "old", "--json", "--strict")
     assert status == 0 and {item["kind"] for item in json.loads(printed)["comparisons"]} == {"map", "class", "subgroup"}

@@ -103,7 +103,8 @@ class Bucket:
         return files, name
 
     def _version(self, stream: pa.NativeFile) -> list[str]:
-        return [stream.metadata().get(key, b"").decode() for key in VERSION_KEYS]
+        metadata = stream.metadata()
+        return [metadata.get(key, b"").decode() for key in VERSION_KEYS]
 
     def _ask_version(self, info: fs.FileInfo) -> list[str]:
         with self._files.open_input_file(info.path) as stream:
@@ -135,9 +136,8 @@ class Bucket:
             version = self._version(stream)
             partial = partials / value_sha256([info.path, info.size, info.mtime_ns, version])[:32]
             with partial.open("ab") as kept:
-                stream.seek(kept.tell())
                 meter.update(kept.tell())
-                while block := stream.read(BLOCK):
+                while kept.tell() < info.size and (block := stream.read_at(BLOCK, kept.tell())):
                     meter.update(kept.write(block))
                     kept.flush()
         target.parent.mkdir(parents=True, exist_ok=True)
