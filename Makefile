@@ -37,6 +37,7 @@ test-oldest: $(OLDEST)/bin/python | $(BIN)/uv
 lock: | $(BIN)/uv
 	$(BIN)/uv pip compile pyproject.toml --all-extras --group lock --universal --python-version 3.11 \
 		--fork-strategy fewest --no-emit-package pip --custom-compile-command "make lock" --quiet --output-file constraints.txt $(UPGRADE)
+	sed -i '/^$$/,$$d' constraints.txt
 	$(MAKE) .venv/demo-installed
 	$(BIN)/python tests/generated.py
 

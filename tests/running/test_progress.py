@@ -1,6 +1,7 @@
 import pytest
 
 from detbench.base.progress import rough_time
+from detbench.measure.load.forecast import Forecast
 from detbench.running.progress import DueJob, RunProgress
 
 
@@ -46,3 +47,31 @@ def test_a_plan_that_may_grow_says_so():
     run(progress, "read", 20, 21, has_failed=True)
     assert progress.sentence(21).startswith("1 of 2 jobs done, 1 failed")
     assert list(map(rough_time, (0, 600, 7200))) == ["5 s", "10 min", "2.0 h"]
+
+
+def test_jobs_under_load_are_not_guessed_from_short_ones_but_from_the_one_that_runs():
+    progress = tally_of(score1=(), throughput1=(), throughput2=())
+    run(progress, "score1", 0, 30)
+    assert "at least 1 min left" in progress.sentence(30)
+    progress.start("throughput1", "", 30)
+    progress.running["throughput1"].share_done, progress.running["throughput1"].counted = 0.1, 50
+    assert progress.seconds_left(60) == pytest.approx(370) and "about 6 min left" in progress.sentence(60)
+
+
+def test_a_job_under_load_counts_down_its_trials(monkeypatch, capsys):
+    clock = [0.0]
+    monkeypatch.setattr("time.monotonic", lambda: clock[0])
+    forecast = Forecast()
+    forecast.begin("Offline")
+    clock[0] = 12
+    forecast.expect({"SingleStream": (1, 20), "cameras": (2.5, 40)})
+    for phase, load, seconds in (("SingleStream", "", 20), *(("cameras", "3", 40),) * 3):
+        forecast.begin(phase, load, seconds)
+        clock[0] += seconds
+    assert capsys.readouterr().err.splitlines() == [
+        "Offline",
+        "12 of 133 s, SingleStream, about 2 min left",
+        "32 of 133 s, cameras at 3, about 2 min left",
+        "72 of 133 s, cameras at 3, about 1 min left",
+        "112 of 173 s, cameras at 3, about 1 min left",
+    ]

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import pandas as pd
 import pytest
 
@@ -164,3 +165,20 @@ def test_a_run_with_no_file_of_its_own_is_refused(project):
         ship(project.folder, "saved", project.folder / "out")
     with pytest.raises(UserError, match="Did you mean `sharp`"):
         ship(project.folder, "shrap", project.folder / "out")
+
+
+def test_a_video_gives_each_frames_objects_with_its_number_and_time(project, bare_python):
+    project.run_here()
+    ship(project.folder, "sharp", out := project.folder / "out")
+    images, path = squares_of(project)[:4], project.folder / "Clip.AVI"
+    video = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"FFV1"), 5, (96, 64))
+    for image in images:
+        video.write(cv2.imread(str(image)))
+    video.release()
+    of_video, of_files = printed(bare_python, out, path), printed(bare_python, out, *images)
+    assert of_video[["class", "score", "box"]].equals(of_files[["class", "score", "box"]])
+    assert of_video.frame.tolist() == [frame for frame in range(4) for _ in range(3)]
+    assert of_video.seconds.tolist() == pytest.approx((of_video.frame / 5).tolist())
+    path.write_bytes(b"no frames")
+    refused = subprocess.run([*bare_python, out / "detect.py", path], capture_output=True, text=True)
+    assert (refused.returncode, refused.stdout) == (2, "") and "it is no video" in refused.stderr

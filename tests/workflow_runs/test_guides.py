@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import pandas as pd
 import pytest
 import yaml
@@ -53,7 +54,8 @@ def follow(page, run=run_here, blocks=None, done_here=("baseline", "predict", "s
     printed = ""
     for language, text in BLOCK.findall(page.read_text("utf-8"))[:blocks]:
         if language == "yaml":
-            Path(text.partition("\n")[0].removeprefix("# ")).write_text(text)
+            (file := Path(text.partition("\n")[0].removeprefix("# "))).parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text)
         for line in re.findall(r"^detbench .*", text, re.MULTILINE):
             if line.startswith("detbench run"):
                 shorten(config := Path([*re.findall(r"\S+\.yaml", line), "detbench.yaml"][0]))
@@ -70,7 +72,8 @@ def test_every_guide_has_a_test():
 
 
 def test_the_readmes_first_screen():
-    assert "Verdict on local: Ship best" in follow(ROOT / "README.md", blocks=1, done_here=())
+    printed = follow(ROOT / "README.md", blocks=3, done_here=())
+    assert "best on my-dataset: mAP 100.0" in printed and "Verdict on local: Ship best" in printed
 
 
 def test_choose_a_model():
@@ -83,6 +86,32 @@ def test_gate_in_ci():
     assert "| mAP |" in Path("check.md").read_text() and Path("report.html").exists()
 
 
+def test_week_after_week():
+    page = GUIDES / "week-after-week.md"
+    follow(page, blocks=2)
+    steps = yaml.safe_load(Path(".github/workflows/detbench.yml").read_text())["jobs"]["gate"]["steps"]
+    run, gate = (step["run"] for step in steps if step.get("name") in ("Measure", "Gate"))
+    statuses = []
+    for week, (model, event) in enumerate([("best", "push"), ("small", "pull_request")]):
+        Path("best.onnx").write_bytes(Path(f"{model}.onnx").read_bytes())
+        shorten(config := Path("detbench.yaml"))
+        run_first_jobs(config.absolute(), "baseline", "predict", "score")
+        statuses += [
+            subprocess.run(["bash", "-ec", own], env=os.environ | {"GITHUB_EVENT_NAME": event}).returncode
+            for own in (run, gate)
+        ]
+        shutil.copytree("results", f"weeks/{week}", ignore=shutil.ignore_patterns(".*", "splits"))
+        shutil.copytree("weeks/0", "last", dirs_exist_ok=True)
+    assert statuses == [0, 0, 0, 1] and Path("check.md").read_text().startswith("## Fail: best is worse than best of")
+    printed = follow(page)
+    assert (
+        "a regression in mAP" in " ".join(printed.split()) and "Logged as" in printed and Path("history.html").exists()
+    )
+    if not shutil.which("actionlint"):
+        pytest.skip("the workflow's own lines need actionlint on PATH")
+    subprocess.run(["actionlint", ".github/workflows/detbench.yml"], check=True)
+
+
 def test_find_a_leak(dinov2):
     printed = follow(GUIDES / "find-a-leak.md")
     assert "24 of 24 held-out images share a group" in printed and re.search(
@@ -93,7 +122,12 @@ def test_find_a_leak(dinov2):
 
 
 def test_size_for_cameras():
-    assert "Cameras at 5 fps, within 150 ms at p95" in follow(GUIDES / "size-for-cameras.md")
+    video = cv2.VideoWriter("camera.mp4", cv2.VideoWriter_fourcc(*"mp4v"), 5, (96, 64))
+    video.write(squares.draw(0, 96)[0])
+    video.release()
+    assert "Cameras at 5 fps, within 150 ms at p95, with the decoding of camera.mp4" in follow(
+        GUIDES / "size-for-cameras.md"
+    )
     most = pd.read_parquet("results/comparison.parquet").streams.max()
     with whole_report(Path("results").absolute()) as page:
         assert view(page, "cameras").get_by_role("row", name=f"{most:,.0f} at 5 fps").inner_text().endswith("holds")

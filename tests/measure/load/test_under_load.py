@@ -1,21 +1,26 @@
 """Real workers and the real LoadGen. No assertion needs the machine to be quick: a sleep only sets a floor."""
 
 import contextlib
+import dataclasses
 import multiprocessing
 import pickle
+import re
 import subprocess
 import sys
 import threading
 import time
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import psutil
 import pytest
 from msgspec.structs import replace
 
 import detbench
+import squares
 from browser import whole_report
 from detbench.base.errors import Skip, UserError
 from detbench.cli.merge import merge
@@ -120,10 +125,9 @@ def test_a_batch_that_mixes_its_images_up_gives_no_figure(served, tmp_path):
 def test_the_next_image_is_prepared_while_this_one_is_held(served, monkeypatch):
     ours, theirs = multiprocessing.Pipe()
     both_prepared = threading.Barrier(2)
-    halves = type(
-        "Halves", (), {"prepare": staticmethod(lambda row: row.path.endswith("B") and both_prepared.wait(60))}
-    )
-    inbox = worker._Inbox(theirs, halves, [type("Row", (), {"path": path}) for path in "AB"], 1)
+    halves = SimpleNamespace(prepare=lambda image: image == "B" and both_prepared.wait(60))
+    monkeypatch.setattr(worker, "_read", str)
+    inbox = worker._Inbox(theirs, halves, SimpleNamespace(images="AB"), 1)
     monkeypatch.setattr(worker.os, "_exit", lambda _: left.set())
     left = threading.Event()
     ours.send([Request(0, 0), Request(1, 1)])
@@ -198,3 +202,41 @@ def test_each_worker_takes_one_of_equal_gpus(driver, monkeypatch):
     assert shares_for(1, 4, "cuda") == [Share(4, "GPU-bbbb")]
     with pytest.raises(Skip, match="2 workers need 2 GPUs, and this machine shows 1"):
         shares_for(2, 4, "cuda")
+
+
+def test_cameras_decode_the_users_video_and_a_new_video_measures_again(project, monkeypatch, capsys):
+    def record(count):
+        video = cv2.VideoWriter(str(project.folder / "gate.avi"), cv2.VideoWriter_fourcc(*"MJPG"), 5, (192, 128))
+        for seed in range(count):
+            video.write(cv2.resize(squares.draw(seed, 96)[0], (192, 128)))
+        video.release()
+
+    monkeypatch.setattr(step, "MACHINE_LOCK", project.folder / "timing.lock")
+    project.config["benchmark"]["load"] = {
+        "streams": {"fps": 200, "p95_ms": 60_000, "video": "gate.avi"},
+        "seconds": 0.05,
+    }
+    with pytest.raises(UserError, match=r"gate\.avi is no file"):
+        project.run_here()
+    record(3)
+    project.run_here()
+    assert set(project.table("cameras").video) == {"gate.avi (192 x 128 MJPG)"}
+    assert "with the decoding of gate.avi" in (project.folder / "results" / "comparison.md").read_text()
+    said = capsys.readouterr().err
+    assert all(
+        re.search(rf"\d+ of \d+ s, {phase}.*, about .* left", said) for phase in ("Server at", "Offline on the video")
+    )
+
+    with started(
+        dataclasses.replace(model.Served(project).task(), video=project.folder / "gate.avi"), [Share(1)]
+    ) as workers:
+        workers.plays_video = True
+        found = [boxes.corners for boxes in workers.detect(4)]
+    for seed, corners in zip((1, 2, 0, 1), found, strict=True):
+        assert sorted(corners[:, :2].round().tolist()) == sorted(
+            [2 * x, 2 * y] for _, (x, y, *_) in squares.draw(seed, 96)[1]
+        )
+    record(4)
+    assert [job.rule for folder, job in project.plan().items() if not (project.folder / folder).exists()] == [
+        "throughput"
+    ]

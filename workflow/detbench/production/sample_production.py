@@ -13,8 +13,8 @@ from detbench.base.digests import seeded_order
 from detbench.base.errors import UserError, examples
 from detbench.base.progress import track
 from detbench.data.images.check_images import inspect_entries
+from detbench.data.images.frames import VIDEO_SUFFIXES
 from detbench.data.images.image_table import write_images
-from detbench.data.images.video import VIDEO_SUFFIXES
 from detbench.data.metadata.table import Metadata, read_metadata
 from detbench.data.readers.layout import IMAGE_SUFFIXES, Entry
 from detbench.engine.hashes import FileHashes, unchanged

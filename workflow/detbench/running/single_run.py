@@ -22,8 +22,9 @@ from detbench.config.schema import Config
 from detbench.data.auditing.faults import describe_faults
 from detbench.data.dataset import Dataset
 from detbench.data.images.check_images import inspecting_once
+from detbench.data.images.frames import VIDEO_SUFFIXES
 from detbench.data.images.image_table import listed_images
-from detbench.data.images.video import VIDEO_SUFFIXES, Video
+from detbench.data.images.video import Video
 from detbench.data.readers.layout import IMAGE_SUFFIXES
 from detbench.data.sources.fetch import fetch
 from detbench.data.sources.locations import data_dir, needs_fetching

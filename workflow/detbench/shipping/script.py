@@ -10,7 +10,6 @@ import msgspec
 
 from detbench.base.digests import file_sha256
 from detbench.base.errors import UserError
-from detbench.data.images.video import VIDEO_SUFFIXES
 from detbench.models.card import Card
 from detbench.runtimes import Backend
 from detbench.shipping.recipe import COPIED_DECODER, ShippedRecipe, decoder_file
@@ -18,6 +17,7 @@ from detbench.shipping.recipe import COPIED_DECODER, ShippedRecipe, decoder_file
 SCRIPT, PARTS = "detect.py", "detector_parts"
 TEMPLATES = Path(__file__).parent / "templates"
 # These need only NumPy and OpenCV, and are copied as they are.
+FOR_VIDEOS = ("data.images.frames",)
 FOR_A_DECODER = ("models.detections", "geometry.shapes", "geometry.tasks")
 FOR_NMS = (*FOR_A_DECODER, "models.outputs.nms", "geometry.boxes", "geometry.neighbours", "geometry.rotated")
 FOR_SHAPES = (*FOR_NMS, "models.outputs.shapes", "geometry.keypoints", "geometry.masks", "geometry.rle")
@@ -51,13 +51,11 @@ def write_script(folder: Path, recipe: ShippedRecipe, card: Card, backend: Backe
     )
     loader = inspect.getsource(importlib.import_module(backend.standalone).load)
     files = _own_code(card, main) if (main := decoder_file(card)) else {}
-    needs = {FOR_TILES: recipe.tile, FOR_SHAPES: recipe.has_shapes, FOR_A_DECODER: recipe.decoder}
+    needs = {FOR_TILES: recipe.tile, FOR_SHAPES: recipe.has_shapes, FOR_A_DECODER: recipe.decoder, FOR_VIDEOS: True}
     for module in (module for modules, is_needed in needs.items() if is_needed for module in modules):
         source = inspect.getsource(importlib.import_module(f"detbench.{module}"))
         files[f"{PARTS}/{module.replace('.', '/')}.py"] = _without_detbench(source)
-    files[SCRIPT] = environment.get_template(f"{SCRIPT}.jinja").render(
-        recipe=recipe, loader=loader, parts=PARTS, videos=" ".join(sorted(VIDEO_SUFFIXES))
-    )
+    files[SCRIPT] = environment.get_template(f"{SCRIPT}.jinja").render(recipe=recipe, loader=loader, parts=PARTS)
     files["recipe.json"] = msgspec.json.format(msgspec.json.encode(recipe)).decode() + "\n"
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -7,22 +7,6 @@ import cv2
 from detbench.base.errors import UserError
 from detbench.data.images.pixels import Image
 
-VIDEO_SUFFIXES = {
-    ".mp4",
-    ".m4v",
-    ".mov",
-    ".avi",
-    ".mkv",
-    ".webm",
-    ".mpg",
-    ".mpeg",
-    ".ts",
-    ".wmv",
-    ".flv",
-    ".h264",
-    ".h265",
-}
-
 
 class Video:
     """After its last frame it starts again."""

@@ -24,7 +24,7 @@ def render_table(headers: list[str], rows: list[list[str]], text_columns: int = 
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
     stream = io.StringIO()
-    Console(file=stream, width=WIDTH, color_system=None).print(table)
+    Console(file=stream, width=WIDTH, color_system=None, force_jupyter=False).print(table)
     return "".join(f"{line.rstrip().replace('─', '-')}\n" for line in stream.getvalue().splitlines())
 
 
