@@ -114,8 +114,13 @@ def test_the_truth_may_be_a_dict_an_export_or_torchmetrics_targets(scene):
         }
         for _, own in boxes.groupby(0)
     ]
-    for given_truth in (labels, truth.parent, targets):
-        assert detbench.score(given_truth, list(map(tensors, tables.values()))).models[0].map == expected.map
+    # As torchvision's shuffled loader gives them.
+    with_ids = [own | {"image_id": torch.tensor([-place % 7 * 100 + place])} for place, own in enumerate(targets)]
+    dataset = supervision.DetectionDataset.from_coco(str(truth.parent / "images"), str(truth))
+    for given_truth in (labels, truth.parent, targets, with_ids, dataset):
+        assert detbench.score(given_truth, list(map(tensors, tables.values()))).models[0].map == pytest.approx(
+            expected.map, abs=1e-3 if given_truth is with_ids else 0
+        )  # ties go by id
 
 
 def test_an_exports_held_out_split_is_scored_by_its_groups(tmp_path):

@@ -26,11 +26,12 @@ TRIED_ON_SCORED = "The dataset has no other labelled images, so the recipes were
 
 
 class Proposal(NamedTuple):
-    """`notes` say how the models were tried, and `warnings` what is amiss with the dataset."""
+    """`notes` say how the models were tried, `faults` are those of a sample's labels, and `warnings` the rest."""
 
     text: str
     models: "dict[str, ModelEntry]"
     notes: list[str] = []
+    faults: list[str] = []
     warnings: list[str] = []
 
 
@@ -86,4 +87,4 @@ def propose(dataset: DatasetEntry, files: list[str], base: Path, image_size: int
             notes.append(TRIED_ON_SCORED)
     task = task_lines(dataset.export, [model.tasks for model in models.values()])
     text = config_text(dataset.name, [*dataset.lines, *task.lines, *classes], models)
-    return Proposal(text, models, notes, [*dataset.warnings, *task.warnings])
+    return Proposal(text, models, notes, task.warnings, [*dataset.warnings, *task.why_only_boxes])

@@ -13,10 +13,11 @@ from detbench.geometry.tasks import SHAPE_NAMES, Task
 
 
 class TaskLines(NamedTuple):
-    """`warnings` are the labels' faults under the task that is set, and why another could not be."""
+    """`warnings` are the labels' faults under the task that is set. `why_only_boxes` is why another could not be."""
 
     lines: list[str]
     warnings: list[str]
+    why_only_boxes: list[str] = []
 
 
 def task_lines(export: FirstLook, of_models: Sequence[Sequence[Task]]) -> TaskLines:
@@ -31,7 +32,7 @@ def task_lines(export: FirstLook, of_models: Sequence[Sequence[Task]]) -> TaskLi
             needed = ["# keypoint_sigmas: 0.05  # one for all, or a list"] if isinstance(error, SigmasNeeded) else []
             warning = f"Only boxes will be judged, and not {shapes}, since {error}"
             return TaskLines(
-                [f"# task: {task}  # judges {shapes}, once they can be read", *needed], [*fault_lines(export), warning]
+                [f"# task: {task}  # judges {shapes}, once they can be read", *needed], fault_lines(export), [warning]
             )
         skipped = ", and skips a model that has none" if count < len(of_models) else ""
         return TaskLines(

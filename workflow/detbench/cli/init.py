@@ -36,7 +36,7 @@ def main(args: argparse.Namespace) -> None:
     proposal = propose(dataset, files, base, args.image_size)
     for line in [*(f"{name}: {model.summary}" for name, model in proposal.models.items()), *proposal.notes]:
         print(line)
-    for warning in proposal.warnings:
+    for warning in [*proposal.faults, *proposal.warnings]:
         print(warning, file=sys.stderr)
     args.output.write_text(proposal.text, "utf-8")
     advice = "Read it" if proposal.models else "Add your models to it"

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -38,6 +39,7 @@ from detbench.models.card import Card
 from detbench.plan.extras import check_extras
 from detbench.plan.planning import Launch, Planner
 from detbench.results.validation import Validation, with_accuracy, with_timing
+from detbench.scoring.diagnosis.warnings import boxes_only
 from detbench.scoring.steps import SCORE
 from detbench.step import STEPS, read_settings, run_step
 from detbench.storage.documents import UTF_8
@@ -45,6 +47,7 @@ from detbench.storage.documents import UTF_8
 # Their work is shared, or is not asked for.
 RUN_APART = (PREDICT.rule, TIME.rule, SCORE.rule, "export_split", "leakage_gap", "baseline")
 CONFIG = Path("val.yaml")
+NAMES_A_KEY = re.compile(r"`(decode|input|class_names|keypoint_sigmas|precision|family|pixel_range)\b")
 
 
 class Request(NamedTuple):
@@ -179,7 +182,9 @@ def _measure(request: Request) -> Validation:
     provenance, inputs = PREDICT.read(detections), {name: paths[0] for name, paths in _paths(scorer).items()}
     (scores := Path("scores")).mkdir()
     score = SCORE.run(scores, replace(_settings(scorer), with_subgroups=False), **inputs | {"detections": [detections]})
-    found = replace(found, warnings=provenance.warnings, notes=[*found.notes, *provenance.notes])
+    unjudged = [] if request.task else [boxes_only(task, f"--task {task}") for task in provenance.unjudged]
+    warnings = [*provenance.warnings, *unjudged, *given.proposal.warnings]
+    found = replace(found, warnings=warnings, notes=[*found.notes, *provenance.notes])
     return with_timing(with_accuracy(found, data, score), timing)
 
 
@@ -191,5 +196,9 @@ def validate(request: Request) -> Validation:
         try:
             with progress.libraries_silenced("val"), inspecting_once():
                 return _measure(request)
+        except UserError as error:
+            if NAMES_A_KEY.search(str(error)):
+                raise UserError(f"{error} Such keys go in a config, which `detbench init` writes.") from None
+            raise
         except Skip as reason:
-            raise UserError(f"{hide_secrets(request.model)} was not measured: {reason}") from None
+            raise UserError(f"{hide_secrets(request.model)} was not measured: {reason}.") from None

@@ -17,7 +17,7 @@ from detbench.shipping.recipe import COPIED_DECODER, ShippedRecipe, decoder_file
 SCRIPT, PARTS = "detect.py", "detector_parts"
 TEMPLATES = Path(__file__).parent / "templates"
 # These need only NumPy and OpenCV, and are copied as they are.
-FOR_VIDEOS = ("data.images.frames",)
+FOR_THE_COMMAND = ("shipping.command_line", "data.images.frames")
 FOR_A_DECODER = ("models.detections", "geometry.shapes", "geometry.tasks")
 FOR_NMS = (*FOR_A_DECODER, "models.outputs.nms", "geometry.boxes", "geometry.neighbours", "geometry.rotated")
 FOR_SHAPES = (*FOR_NMS, "models.outputs.shapes", "geometry.keypoints", "geometry.masks", "geometry.rle")
@@ -51,7 +51,12 @@ def write_script(folder: Path, recipe: ShippedRecipe, card: Card, backend: Backe
     )
     loader = inspect.getsource(importlib.import_module(backend.standalone).load)
     files = _own_code(card, main) if (main := decoder_file(card)) else {}
-    needs = {FOR_TILES: recipe.tile, FOR_SHAPES: recipe.has_shapes, FOR_A_DECODER: recipe.decoder, FOR_VIDEOS: True}
+    needs = {
+        FOR_TILES: recipe.tile,
+        FOR_SHAPES: recipe.has_shapes,
+        FOR_A_DECODER: recipe.decoder,
+        FOR_THE_COMMAND: True,
+    }
     for module in (module for modules, is_needed in needs.items() if is_needed for module in modules):
         source = inspect.getsource(importlib.import_module(f"detbench.{module}"))
         files[f"{PARTS}/{module.replace('.', '/')}.py"] = _without_detbench(source)

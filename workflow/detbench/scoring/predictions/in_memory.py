@@ -99,6 +99,14 @@ def in_memory(value: Any, task: Task) -> InMemory:
     """Raises `UserError` with the forms that are taken."""
     if isinstance(value, Mapping) and "annotations" in value:
         return InMemory(value)
+    if hasattr(value, "annotations") and hasattr(value, "classes"):  # supervision's DetectionDataset
+        labels = in_memory(value.annotations, task)
+        rows = [
+            {"category_name": value.classes[row.get("category_id", 0)]} | row
+            for row in labels.content
+            if isinstance(row, dict)
+        ]
+        return replace(labels, content=rows)
     if isinstance(value, Mapping) and "boxes" not in value:
         return of_images([(image_key(name), one_image(name, own, task)) for name, own in value.items()])
     if isinstance(value, Iterator):  # each is let go at once, as Ultralytics' `stream=True` intends
@@ -111,8 +119,10 @@ def in_memory(value: Any, task: Task) -> InMemory:
         each = [one_image(place, own, task) for place, own in enumerate(value)]
     else:
         raise UserError(f"it is a {type(value).__name__}, which holds no detections of named images. {MANY_IMAGES}")
-    if all(found.file or names_images(found) or not found.rows for found in each) and any(own.rows for own in each):
-        return of_images([(image_key(found.file) if found.file else {}, found) for found in each])
+    if all(own.image for own in each) or (
+        any(map(names_images, each)) and all(names_images(own) or not own.rows for own in each)
+    ):
+        return of_images([(found.image or {}, found) for found in each])
     return of_images([({"image_id": place}, found) for place, found in enumerate(each)], is_by_place=True)
 
 
@@ -140,7 +150,7 @@ def by_model(value: Any) -> dict[str, Any]:
 
 def saved_of(detections: InMemory, task: Task) -> Saved:
     if isinstance(rows := detections.content, list) and not all("score" in row for row in rows):
-        raise UserError(f"a detection has no score. {MANY_IMAGES}")
+        raise UserError(f"a detection has no score. Give the truth first, and then the detections. {MANY_IMAGES}")
     return replace(decode_results(as_json(rows), NO_FILE, task), box_format=detections.box_format)
 
 
@@ -154,8 +164,11 @@ def orders(detections: InMemory, reference: Reference) -> dict[str, NDArray[np.i
     if len(detections.images) != len(own):
         raise UserError(f"it lists {len(detections.images):,} images, and {len(own):,} are scored. {BY_NAME}")
     files = reference.files
-    return {
-        "the dataset's order": np.array(own, np.intp),
+    listed = {"the order in which the truth lists them": np.array(reference.listed or own, np.intp)}
+    if not any(files):
+        return listed
+    return listed | {
+        "the order of their ids": np.array(own, np.intp),
         "the order of their file names": np.array(sorted(own, key=files.__getitem__), np.intp),
         "the order of the numbers in their names": np.array(
             sorted(own, key=lambda one: _naturally(files[one])), np.intp

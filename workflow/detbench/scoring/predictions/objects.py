@@ -24,11 +24,11 @@ SHAPE_KEYS = ("segmentation", "keypoints", "poly", "obb")
 
 
 class Found(NamedTuple):
-    """`rows` are COCO results, whose `bbox` is in `box_format`. `file` is the image, where the object names it."""
+    """`rows` are COCO results, whose `bbox` is in `box_format`. `image` has its key, where the object names it."""
 
     rows: list[Row]
     box_format: str
-    file: str | None = None
+    image: Row | None = None
 
 
 def _array(values: Any) -> NDArray:
@@ -106,7 +106,7 @@ def _of_ultralytics(result: Any, task: Task) -> Found:
     )
     names = [result.names[int(label)] for label in _array(boxes.cls)]
     is_made_up = re.fullmatch(r"image\d+\.jpg", path := str(result.path)) and not os.path.exists(path)  # for an array
-    return Found(_rows(boxes.xyxy, boxes.conf, names, **shapes), "xyxy", None if is_made_up else path)
+    return Found(_rows(boxes.xyxy, boxes.conf, names, **shapes), "xyxy", None if is_made_up else {"file_name": path})
 
 
 def _of_supervision(found: Any, task: Task) -> Found:
@@ -128,7 +128,7 @@ def _of_mapping(found: Mapping[str, Any], task: Task) -> Found:
     more |= _shapes(task, found.get("masks"), found.get("keypoints"))
     rows = _rows(found["boxes"], found.get("scores"), labels, **more)
     image = {key: _whole(found[key]) for key in ("image_id", "file_name") if key in found}
-    return Found([row | image for row in rows], "xyxy")
+    return Found(rows, "xyxy", image or None)
 
 
 def _is_record(value: object) -> bool:

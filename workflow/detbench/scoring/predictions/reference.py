@@ -1,6 +1,6 @@
 """Detections as a file holds them, and what they are read against: a dataset, or an annotation file."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -25,7 +25,8 @@ class Splits:
 class Reference:
     """`ids`, `files` and `sizes` have a row for each image. A file or size that is not known is "" or NaN.
 
-    Images in `unsampled` and classes that `category_ids` maps to -1 are known, but not scored.
+    Images in `unsampled` and classes that `category_ids` maps to -1 are known, but not scored. `listed` has the
+    images in the order of their file, where that is another.
     """
 
     truth: Truth
@@ -36,6 +37,7 @@ class Reference:
     sizes: NDArray[np.float64]
     splits: Splits | None = None
     unsampled: Collection[str] = ()
+    listed: Sequence[int] = ()
 
 
 class Key(NamedTuple):

@@ -124,7 +124,10 @@ def _decoded(text: str, path: Path, task: Task, sigmas: Sequence[float]) -> Labe
             f"{path} holds no {SHAPE_NAMES[task]} to score against. Give the annotations first, then the results."
         )
     files = [image.file_name or image.coco_url or "" for image in images]
-    reference = Reference(labels.truth, labels.class_names, labels.category_ids, list(position), files, sizes)
+    listed = [position[coco.id_text(image.id)] for image in content.images]
+    reference = Reference(
+        labels.truth, labels.class_names, labels.category_ids, list(position), files, sizes, listed=listed
+    )
     notes = [note for note in labels.notes if note != COCO.describe()] + describe_faults(labels.faults, {})
     every, repeats = np.arange(len(files)), len(labels.truth) - len(distinct(labels.truth))
     notes = [repeats_note(repeats, are_kept=True), *notes] if repeats else notes
