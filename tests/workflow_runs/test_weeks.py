@@ -96,9 +96,21 @@ def test_a_harder_test_set_is_no_regression_and_renamed_images_are_still_paired(
 
 def test_too_few_shared_images_are_no_pass(weeks):
     status, printed = gate(weeks["little shared"], weeks["first"], "--allow-unsure")
-    assert status == 1 and "only 10 images" in printed
+    assert status == 1 and "only 10 of the 60" in printed
     status, printed = gate(weeks["none shared"], weeks["first"])
     assert status == 2 and "scored no image with the same labels" in printed
+
+
+def test_a_class_that_is_no_longer_scored_is_no_pass_and_a_new_one_is_only_named(project, tmp_path):
+    project.config["models"] = {NAME: {"predictions": "found.json", "trained_on": "none"}}
+    (project.folder / "found.json").write_text(
+        json.dumps([own | {"score": 0.9} for own in project.labels["annotations"]])
+    )
+    both = kept(project, tmp_path / "both")
+    project.config["datasets"]["squares"]["score_classes"] = ["red"]
+    red = kept(project, tmp_path / "red")
+    (lost, said_of_lost), (added, said_of_added) = gate(red, both, "--allow-unsure"), gate(both, red)
+    assert (lost, added) == (1, 0) and "not scored on green" in said_of_lost and "not compared: green" in said_of_added
 
 
 def test_bad_folders_exit_with_2(weeks, tmp_path):

@@ -34,7 +34,7 @@ def _chart(runs: list[RunHistory], is_latency: bool) -> dict[str, Any]:
         {"name": "regression", "x": _dates(worse), "y": values(worse), "mode": "markers", "marker": REGRESSION}
     )
     changed = [entry for entry in every if (entry.machine_changed if is_latency else entry.test_set_changed)]
-    label = {"text": "machine changed" if is_latency else "test set changed", "textposition": "end", "yanchor": "top"}
+    label = {"text": "machine changed" if is_latency else "test set changed", "textposition": "middle"}
     lines = [
         {
             "type": "line",

@@ -175,8 +175,8 @@ def _what_was_paired(pairing: Pairing) -> Iterator[str]:
         relabelled = f", and {pairing.relabelled:,} were labelled otherwise" if pairing.relabelled else ""
         then, now = pairing.against_images, pairing.candidate_images
         yield f"The test set had {then:,} images and now has {now:,}{relabelled}."
-    if pairing.unshared_classes:
-        yield f"Only one of the two scored {examples(pairing.unshared_classes)}."
+    if pairing.new_classes:
+        yield f"These classes are new, and so not compared: {examples(pairing.new_classes)}."
 
 
 def _loss_first(item: Comparison | PointComparison) -> float:

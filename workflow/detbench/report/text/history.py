@@ -12,7 +12,7 @@ HEADERS = ["date (UTC)", "weakest class", "mAP", "", "paired change", "latency m
 BAR = 8
 LEGEND = (
     "A change is of mAP since the row above, on the images that both scored. "
-    "R: a regression. T: the test set changed, so mAP itself does not compare. M: so did the machine."
+    "R: a regression. T: the test set changed, so mAP itself does not compare. M: the machine changed."
 )
 
 

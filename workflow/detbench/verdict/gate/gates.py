@@ -1,10 +1,11 @@
 """The two questions of `detbench check`, each with the answer that `--json` prints."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec.structs import replace
 
-from detbench.base.errors import UserError
+from detbench.base.errors import UserError, examples
 from detbench.base.records import Record
 from detbench.results.keys import varying
 from detbench.results.rows import Run, Verdict, VerdictRow
@@ -156,13 +157,18 @@ def regression_gate(
     )
 
 
-def _too_little_is_shared(new: Side, pairing: Pairing) -> list[VerdictRow]:
+def _left_uncompared(new: Side, pairing: Pairing) -> Iterator[VerdictRow]:
+    """A loss must not pass because the images or the class that would show it are no longer scored."""
+    remedy = "score both models in one run"
     if not new.results.scored_images:
-        return [unmeasured("shared_images", None, "these results do not list their images", "run this config again")]
-    if pairing.images >= LEAST_SHARED * min(pairing.candidate_images, pairing.against_images):
-        return []
-    note = f"only {pairing.images:,} images were scored by both with the same labels, under half of either's"
-    return [unmeasured("shared_images", None, note, "score both models in one run")]
+        yield unmeasured("shared_images", None, "these results do not list their images", "run this config again")
+    if pairing.images < LEAST_SHARED * pairing.against_images:
+        note = (
+            f"only {pairing.images:,} of the {pairing.against_images:,} earlier images are scored with the same labels"
+        )
+        yield unmeasured("shared_images", None, note, remedy)
+    if pairing.dropped_classes:
+        yield unmeasured("shared_classes", None, f"it is not scored on {examples(pairing.dropped_classes)}", remedy)
 
 
 def gate_across(
@@ -179,7 +185,7 @@ def gate_across(
         gate = regression_gate(new.results, new.run, elsewhere, *options)
     else:
         with paired(new, old) as (results, candidate, against, pairing):
-            results.verdicts[candidate.key] += _too_little_is_shared(new, pairing)
+            results.verdicts[candidate.key] += _left_uncompared(new, pairing)
             stated = results.about.requirements
             is_waived = bool(pairing.other_machine and (stated.p95_ms or stated.streams))
             gate = replace(regression_gate(results, candidate, against, *options, is_waived), pairing=pairing)

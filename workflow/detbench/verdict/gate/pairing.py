@@ -64,7 +64,8 @@ class Pairing(Record, frozen=True):
     candidate_images: int
     against_images: int
     relabelled: int
-    unshared_classes: list[str]
+    new_classes: list[str]
+    dropped_classes: list[str]
     other_machine: str | None
 
 
@@ -165,7 +166,14 @@ def paired(new: Side, old: Side, with_subgroups: bool = True) -> Iterator[Paired
     )
     if elsewhere := other_machine(new.run, old.run):
         earlier = replace(earlier, total_ms=None)
-    every = {name_key(name): name for own in (theirs, ours) for name in own.reference.class_names}
+    only_ours, only_theirs = (
+        [
+            name
+            for label, name in enumerate(own.reference.class_names)
+            if labels[label] < 0 and label in own.reference.truth.label
+        ]
+        for own, labels in zip((ours, theirs), shared.labels, strict=True)
+    )
     pairing = Pairing(
         results=old.name,
         date=old.date,
@@ -174,7 +182,8 @@ def paired(new: Side, old: Side, with_subgroups: bool = True) -> Iterator[Paired
         candidate_images=len(ours.groups),
         against_images=len(theirs.groups),
         relabelled=shared.relabelled,
-        unshared_classes=[name for name in every.values() if name not in shared.class_names],
+        new_classes=only_ours,
+        dropped_classes=only_theirs,
         other_machine=elsewhere,
     )
     with tempfile.TemporaryDirectory() as scratch:
