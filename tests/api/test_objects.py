@@ -10,7 +10,6 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools import mask as rle
-from ultralytics.engine.results import Results
 
 import detbench
 import shaped
@@ -44,6 +43,8 @@ def names(table):
 
 
 def results(file, table, **shapes):
+    from ultralytics.engine.results import Results  # it patches Pillow and OpenCV for every test of the process
+
     return Results(np.zeros((64, 96, 3), np.uint8), file, NAMES, torch.tensor(table), **shapes)
 
 
@@ -83,6 +84,7 @@ FORMS = {
     "Results": lambda tables, rows: [results(f"/data/{file}", own) for file, own in reversed(tables.items())],
     "a stream of Results": lambda tables, rows: (results(file, own) for file, own in tables.items()),
     "Results of arrays": lambda tables, rows: [[results("image0.jpg", own)] for own in tables.values()],
+    "Results by stem": lambda tables, rows: {file[:-4]: [results("image0.jpg", own)] for file, own in tables.items()},
     "their DataFrames": lambda tables, rows: {file: results(file, own).to_df() for file, own in tables.items()},
     "Detections by file": lambda tables, rows: {file: detections(own) for file, own in tables.items()},
     "Detections in order": lambda tables, rows: list(map(detections, tables.values())),

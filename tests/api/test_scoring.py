@@ -54,7 +54,7 @@ def test_the_command_gives_the_same_under_its_released_keys(files):
     printed = json.loads(subprocess.check_output([sys.executable, "-m", "detbench", "score", *files, *words, "--json"]))
     assert printed == msgspec.to_builtins(score(files[0], files[1:], **options))
     released = json.loads((V1 / "score.json").read_text())["models"][0]
-    assert list(printed["models"][0]) == [*released, "box_map", "probiou_map"]
+    assert list(printed["models"][0]) == [*released, "box_map", "probiou_map", "per_class"]
     assert list(printed["pairs"][0]) == ["a", "b", "diff", "diff_low", "diff_high"]
 
 
@@ -75,7 +75,7 @@ def test_the_command_gives_the_same_under_its_released_keys(files):
     ],
 )
 def test_a_bad_argument_is_named(files, name, value):
-    with pytest.raises(UserError, match=f"^{name}: give"):
+    with pytest.raises(UserError, match=f"^{name}: (.*\\. G|g)ive"):
         score(**{"truth": files[0], "detections": files[1]} | {name: value})
 
 

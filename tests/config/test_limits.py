@@ -83,7 +83,7 @@ def test_runs_are_counted_as_they_are_planned(tmp_path):
 
 
 def test_too_many_runs_are_neither_scored_nor_merged(tmp_path):
-    with pytest.raises(UserError, match=r"10,001 runs on .*absent\.json.*fewer results files"):
+    with pytest.raises(UserError, match=r"10,001 runs on the truth.*fewer results files"):
         score(tmp_path / "absent.json", [tmp_path / "found.json"] * 10_001)
     results = ResultTables.load(V1 / "results")
     results.comparison = results.runs[:1] * 10_001

@@ -205,9 +205,9 @@ def test_an_edit_that_is_made_and_undone_during_a_run_leaves_no_trace(from_archi
 def test_a_timing_is_not_kept_if_its_images_were_written_meanwhile(project, monkeypatch):
     time_stages = timing.time_stages
 
-    def with_checkout(pipeline, images):
+    def with_checkout(*given):
         with checked_out(project, redraw_all, 0, 0):
-            return time_stages(pipeline, images)
+            return time_stages(*given)
 
     monkeypatch.setattr(timing, "time_stages", with_checkout)
     with pytest.raises(UserError, match=r"\.png changed during the run"):

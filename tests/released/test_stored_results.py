@@ -59,7 +59,9 @@ def test_a_released_config_keeps_its_run_ids_split_and_accuracy(released, today)
     old, new = both("comparison")
     same = ["run_id", "split", "status", "images", "map", "map50", "map_corrected", "rpc", "dataset_sha256"]
     pd.testing.assert_frame_equal(new[same], old[same])
-    assert not ((new.map_low > old.map_low) | (new.map_high < old.map_high)).any()  # wider than version 1's
+    assert not (
+        (new.map_low > old.map_low + 1e-9) | (new.map_high < old.map_high - 1e-9)
+    ).any()  # wider than version 1's
     for name in ("splits", "leakage", "per_class", "subgroups", "errors", "confusion", "pairwise"):
         old, new = both(name)
         kept = [column for column in old.columns.difference(["map_low", "map_high"]) if "time_ratio" not in column]

@@ -77,7 +77,7 @@ def test_init_finds_what_the_files_do_not_tell(project, init):
     assert models["odd"]["input"] == {"resize": "centred", "channels": "bgr", "scale": "imagenet"}
     assert models["plain"]["input"] == {"resize": "centred", "channels": "rgb", "scale": "0-1"}
     assert (models["y first"]["decode"]["boxes"], models["y first"]["class_names"]) == ("yxyx", NAMES)
-    assert text.count("# runner-up, with ") == 3
+    assert text.count("# runner-up, with ") == 2 and text.count("# as its file declares") == 1
     assert project.run_here()["map"].tolist() == [1, 1, 1]
 
 

@@ -109,7 +109,10 @@ def test_a_class_that_is_no_longer_scored_is_no_pass_and_a_new_one_is_only_named
     both = kept(project, tmp_path / "both")
     project.config["datasets"]["squares"]["score_classes"] = ["red"]
     red = kept(project, tmp_path / "red")
-    (lost, said_of_lost), (added, said_of_added) = gate(red, both, "--allow-unsure"), gate(both, red)
+    lost, said_of_lost = gate(red, both, "--allow-unsure")
+    del project.config["datasets"]["squares"]["score_classes"]
+    project.save()
+    added, said_of_added = gate(both, red)
     assert (lost, added) == (1, 0) and "not scored on green" in said_of_lost and "not compared: green" in said_of_added
 
 

@@ -29,12 +29,12 @@ Ties = Literal["row", "box"]
 class ScoreTable(Scores, frozen=True):
     """In Jupyter it shows as a table."""
 
-    task: Task = "detect"
-
     def _repr_html_(self) -> str:
+        has_shapes = any(model.box_map != model.map for model in self.models)
+        task: Task = "obb" if self.models[0].probiou_map is not None else "segment" if has_shapes else "detect"
         warnings = (f"{model.name}: {warning}" for model in self.models for warning in model.warnings)
         pairs = jupyter.table(PAIR_HEADERS, map(pair_cells, self.pairs))
-        return jupyter.shown(jupyter.table(*model_table(self, self.task)), pairs, jupyter.sentences(warnings))
+        return jupyter.shown(jupyter.table(*model_table(self, task)), pairs, jupyter.sentences(warnings))
 
 
 def whole_number(name: str, value: object, least: int, most: int) -> int:
@@ -100,8 +100,6 @@ def score(
     truth: Any,
     detections: Any,
     *,
-    split: str | None = None,
-    encoding: str = UTF_8,
     resamples: int = 1000,
     seed: int = 0,
     max_detections: int | None = None,
@@ -113,6 +111,8 @@ def score(
     classes: Mapping[str, str] | None = None,
     task: Task = "detect",
     keypoint_sigmas: float | Sequence[float] | Literal["coco"] = (),
+    split: str | None = None,
+    encoding: str = UTF_8,
 ) -> ScoreTable:
     """Score detections against the truth, as `detbench score` does.
 
@@ -148,4 +148,4 @@ def score(
         judging=judging,
         form=form,
     )
-    return ScoreTable(scores.models, scores.pairs, task)
+    return ScoreTable(scores.models, scores.pairs)

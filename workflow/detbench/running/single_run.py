@@ -47,6 +47,7 @@ from detbench.storage.documents import UTF_8
 # Their work is shared, or is not asked for.
 RUN_APART = (PREDICT.rule, TIME.rule, SCORE.rule, "export_split", "leakage_gap", "baseline")
 CONFIG = Path("val.yaml")
+PATH_VARIABLES = ("DETBENCH_DATA", "GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE")
 NAMES_A_KEY = re.compile(r"`(decode|input|class_names|keypoint_sigmas|precision|family|pixel_range)\b")
 
 
@@ -192,6 +193,9 @@ def validate(request: Request) -> Validation:
     """It changes the working folder and the environment while it runs, so it is for a process of its own."""
     request = request._replace(model=located(request.model), dataset=located(request.dataset))
     require_extras_to_try([request.model])
+    os.environ.update(
+        {name: os.path.abspath(os.path.expanduser(path)) for name in PATH_VARIABLES if (path := os.environ.get(name))}
+    )
     with tempfile.TemporaryDirectory(prefix="detbench-val-") as scratch, contextlib.chdir(scratch):
         try:
             with progress.libraries_silenced("val"), inspecting_once():

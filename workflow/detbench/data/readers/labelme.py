@@ -115,7 +115,7 @@ def _pixels(text: str) -> NDArray[np.bool_]:
     try:
         with PIL.Image.open(io.BytesIO(base64.b64decode(text))) as picture:
             return np.asarray(picture.convert("L")) > 0
-    except (OSError, PIL.Image.DecompressionBombError):
+    except (OSError, ImportError, PIL.Image.DecompressionBombError):  # Ultralytics makes Pillow try a plug-in
         raise ValueError("its `mask` is not a PNG in base64") from None
 
 

@@ -137,7 +137,7 @@ def _is_a_whole_run(value: Any) -> bool:
         return "boxes" not in value and not any(isinstance(own, int | float | str) for own in value.values())
     if (records := records_of(value)) is not None:
         return names_images(of_records(records[:1]))
-    return isinstance(value, list) and bool(value) and all(of_one_image(own, "detect") for own in value[:1])
+    return isinstance(value, list) and len(value) > 1 and of_one_image(value[0], "detect") is not None
 
 
 def by_model(value: Any) -> dict[str, Any]:
