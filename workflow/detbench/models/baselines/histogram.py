@@ -16,6 +16,7 @@ GRID = 64
 SHAPES = 8
 MOST_IMAGES = 120
 BACKGROUND_WINDOWS, CANDIDATES = 150, 300
+MOVED, VOTING_IOU, VOTE_POWER = 30, 0.5, 4
 LIGHTNESS_BINS = (np.arange(256) // 16).astype(np.uint8)
 TINT_BINS = np.digitize(np.arange(256), [108, 118, 124, 132, 138, 148, 163]).astype(np.uint8)
 BINS = 32
@@ -84,7 +85,7 @@ class Fitted:
             overlap = iou(own.box[:, None] * GRID, self._windows[None].astype(np.float64))
             fitting = np.argpartition(-overlap, min(3, len(self._windows) - 1), axis=1)[:, :3].ravel()
             chosen = np.concatenate([fitting, random.integers(len(self._windows), size=BACKGROUND_WINDOWS)])
-            features.append(np.hstack([*self._colours(self._pictures.read(image), chosen), self._shape[chosen]]))
+            features.append(self._features(self._pictures.read(image), chosen))
             fits.append(_Fit(own.label, (2 * overlap[:, chosen] - 0.6).clip(0, 1).astype(np.float32)))
         # Every class that these images lack scores 0 everywhere, so the first of them stands for all.
         seen = np.concatenate([fit.labels for fit in fits])
@@ -94,26 +95,28 @@ class Fitted:
             x.T @ np.concatenate([fit.by_class(labels) for fit in fits])
             for labels in np.array_split(self._labels, 1 + len(self._labels) // CLASSES_AT_ONCE)
         ]
-        weights = np.linalg.solve(x.T @ x + np.eye(x.shape[1], dtype=np.float32), np.hstack(moments))
-        *self._weights, of_shapes = np.split(weights.T.copy(), [BINS, 2 * BINS, 3 * BINS], axis=1)
-        self._by_shape = of_shapes @ self._shape.T
+        self._weights = np.linalg.solve(x.T @ x + np.eye(x.shape[1], dtype=np.float32), np.hstack(moments)).T.copy()
 
-    def _colours(self, picture: Image, chosen: NDArray[np.intp] | slice) -> list[NDArray[np.float32]]:
-        """Windows x bins: inside, in the ring, and their difference."""
+    def _features(self, picture: Image, chosen: NDArray[np.intp] | slice) -> NDArray[np.float32]:
         summed = _summed_counts(picture)
         inner, outer = (regions.counts(summed, chosen) for regions in (self._inner, self._outer))
         pairs = zip((inner, outer - inner), self._shares, strict=True)
         inside, ring = (cv2.sqrt(counts.astype(np.float32) * share[chosen]) for counts, share in pairs)
-        return [inside, ring, cv2.absdiff(inside, ring)]
+        return cv2.hconcat([inside, ring, cv2.absdiff(inside, ring), self._shape[chosen]])
 
     def _detect(self, picture: Image) -> Detections:
-        scores = self._by_shape.copy()
-        for weights, colours in zip(self._weights, self._colours(picture, slice(None)), strict=True):
-            scores += weights @ colours.T
+        """A kept window moves to the mean of the strong ones that it stands for, which lies between the strides."""
+        scores = self._weights @ self._features(picture, slice(None)).T
         best = scores.max(axis=0).clip(0, 1)
-        kept = np.argsort(-best, kind="stable")[:CANDIDATES]
-        labels = self._labels[scores[:, kept].argmax(axis=0)]
-        return strongest(Detections(to_corners(self._windows[kept]) / GRID, best[kept], labels), 0.3)
+        kept = np.sort(np.argpartition(-best, min(CANDIDATES, len(best) - 1))[:CANDIDATES])
+        corners, labels = to_corners(self._windows[kept]) / GRID, self._labels[scores[:, kept].argmax(axis=0)]
+        found = strongest(Detections(corners, best[kept], labels), 0.3)
+        first, others = found.take(slice(MOVED)), self._windows[kept] / GRID
+        boxes = np.hstack([first.corners[:, :2], first.corners[:, 2:] - first.corners[:, :2]])
+        is_near = (iou(boxes[:, None], others[None]) >= VOTING_IOU) & (first.labels[:, None] == labels)
+        votes = is_near * (best[kept] ** VOTE_POWER + 1e-30)
+        found.corners[:MOVED] = votes @ corners / votes.sum(axis=1, keepdims=True)
+        return found
 
     def detect(self, images: NDArray[np.intp]) -> list[Detections]:
         return [self._detect(self._pictures.read(image)) for image in track(images, len(images), "images")]
