@@ -64,7 +64,7 @@ def test_threads_come_from_the_allocation_and_are_recorded(timed, monkeypatch):
 
 
 def test_drift_reaches_the_record(timed, monkeypatch):
-    monkeypatch.setattr(timing, "time_stages", lambda _, paths: np.linspace([1, 10, 1], [1, 20, 1], len(paths)))
+    monkeypatch.setattr(timing, "time_stages", lambda _, paths, *__: np.linspace([1, 10, 1], [1, 20, 1], len(paths)))
     assert timed(iterations=60)[0].warnings[-1].startswith("drift: inference time went from 11.")
 
 

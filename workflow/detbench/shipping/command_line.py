@@ -1,4 +1,4 @@
-"""The command line of detect.py, which `detbench ship` copies beside it."""
+"""The command line of detect.py, which is copied beside it."""
 
 import argparse
 import json

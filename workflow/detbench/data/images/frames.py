@@ -1,4 +1,4 @@
-"""Every image of a file, which may be a video. `detbench ship` copies this, so it needs only OpenCV."""
+"""Every image of a file, which may be a video. Shipped scripts copy this, so it needs only OpenCV."""
 
 import os
 import sys
