@@ -1,0 +1,98 @@
+"""The one name that people see for each figure, requirement, baseline and subgroup. Tables keep their ids."""
+
+from collections.abc import Iterable
+
+from detbench.results.rows import Run
+from detbench.scoring.rows import SIZE_ATTRIBUTE, SubgroupRow
+
+# By column of `comparison`.
+FIGURES = {
+    "map": "mAP",
+    "map_corrected": "expected mAP",
+    "production_map": "expected mAP in production",
+    "map50": "mAP50",
+    "box_map": "box mAP",
+    "probiou_map": "ProbIoU mAP",
+    "fold_map_min": "mAP on single folds",
+    "baseline_margin": "lead over baseline",
+    "judged_p95_ms": "p95 latency",
+    "total_ms": "mean latency",
+    "head_to_head_ms": "head-to-head latency",
+    "preprocess_ms": "preprocess",
+    "inference_ms": "inference",
+    "postprocess_ms": "postprocess",
+    "fps": "FPS",
+    "streams": "cameras",
+    "shipped_false_positives": "false positives per image",
+    "file_mb": "file size",
+}
+REQUIREMENTS = {
+    "finished": "finished benchmark",
+    "measured": "measurement",
+    "leak": "leak check",
+    "baseline": FIGURES["baseline_margin"],
+    "collapsed": "subgroup check",
+    "dead_class": "class check",
+    "false_alarms": "false-alarm check",
+    "coverage": "production coverage",
+    "p95_ms": FIGURES["judged_p95_ms"],
+    "streams": FIGURES["streams"],
+    "map": FIGURES["map_corrected"],
+    "production_map": FIGURES["production_map"],
+    "map_loss": "mAP loss",
+    "false_positives_per_image": FIGURES["shipped_false_positives"],
+    "subgroup_retained": "mAP kept in subgroups",
+    "corruption_retained": "mAP kept under corruption",
+    "file_mb": FIGURES["file_mb"],
+    "licences": "licence",
+}
+# Each has its name, and what it does.
+BASELINES = {
+    "prior": ("majority baseline", "puts the commonest class at its usual places, whatever the image shows"),
+    "histogram": ("histogram baseline", "finds objects by their colours"),
+    "template": ("template baseline", "matches averaged training crops"),
+    "nearest": ("nearest-image baseline", "copies the labels of the most similar training image"),
+}
+_SUBGROUPS = {
+    ("lighting", "dark"): "low light",
+    ("lighting", "normal"): "normal light",
+    ("lighting", "bright"): "bright light",
+    ("sharpness", "softest fifth"): "the softest images",
+    ("sharpness", "middle"): "medium sharpness",
+    ("sharpness", "sharpest fifth"): "the sharpest images",
+    ("crowding", "up to 3 objects"): "images of up to 3 objects",
+    ("crowding", "4 to 10 objects"): "images of 4 to 10 objects",
+    ("crowding", "over 10 objects"): "images of over 10 objects",
+    ("occlusion (proxy: box overlap)", "overlapped"): "overlapping objects",
+    ("occlusion (proxy: box overlap)", "clear"): "separate objects",
+    ("occlusion", "occluded"): "occluded objects",
+    ("occlusion", "visible"): "unoccluded objects",
+}
+
+
+def requirement_name(requirement: str) -> str:
+    """From the column `requirement` of `verdicts`. A class's own name may hold dots."""
+    if requirement in REQUIREMENTS:
+        return REQUIREMENTS[requirement]
+    name, _, rate = requirement.removeprefix("classes.").rpartition(".")
+    return f"{name} {rate.replace('_', ' ')}"
+
+
+def baseline_name(model: str) -> str:
+    return BASELINES[model][0] if model in BASELINES else f"{model} baseline"
+
+
+def run_name(run: Run, axes: Iterable[str]) -> str:
+    return baseline_name(run.key.model) if run.kind == "baseline" else run.key.name(axes)
+
+
+def subgroup_in_words(attribute: str, value: str) -> str:
+    """The user's own metadata keeps its names."""
+    if attribute == SIZE_ATTRIBUTE:
+        return f"{value} objects"
+    return _SUBGROUPS.get((attribute, value), f"{attribute} = {value}")
+
+
+def weakest_subgroup(rows: Iterable[SubgroupRow]) -> SubgroupRow | None:
+    """The one with the lowest mAP, which the column `worst_subgroup` need not be."""
+    return min((row for row in rows if row.map is not None), key=lambda row: row.map or 0.0, default=None)
