@@ -1,4 +1,4 @@
-# 500 images of COCO val2017, and small models that need no extra.
+# 500 images of COCO val2017, and small models. SSDlite needs the `torch` extra.
 benchmark:
   datasets: [coco_val2017]
   models: [yolox_nano, yolox_tiny, ssdlite320_mobilenet_v3_large]
