@@ -30,32 +30,21 @@ CONFIG_INTRODUCTION = """\
 
 <!-- Generated from workflow/detbench/config/schema.py by tests/generated.py. -->
 
-A config is one YAML file, and starts from the defaults below. Relative paths are relative to that file.
-An unknown key is an error that suggests the nearest known one. A list of one may be written without brackets.
+A config is one YAML file, as in [this guide](guides/choose-a-model.md). Paths are relative to it, and an unknown key
+is an error. A list of one needs no brackets. An entry with a built-in name changes that dataset, model or hardware.
 
-```yaml
-benchmark:
-  models: [mine, yolox_s]
-  preprocessing: [uniform, native]
-datasets:
-  line: {path: export.zip, metadata: frames.csv, group_by: clip, split: {train: 0.7, val: 0.1, test: 0.2}}
-models:
-  mine: {family: yolov8, weights: best.onnx, trained_on: given}
-```
+Defaults stand in parentheses. [`requirements`](verdicts.md) has its own page.
 """
 
 
 def config_reference():
     lines = [CONFIG_INTRODUCTION]
     for title, section in SECTIONS.items():
-        lines += [f"## `{title}`\n\n{inspect.getdoc(section)}\n", "| key | default | meaning |", "|---|---|---|"]
+        lines.append(f"## `{title}`\n\n{inspect.getdoc(section)}\n")
         for name, field in section.model_fields.items():
-            default = (
-                ""
-                if field.is_required() or field.default in (None, [], {})
-                else f"`{json.dumps(field.default)}`".replace('"', "")
-            )
-            lines.append(f"| `{name}` | {default} | {' '.join(field.description.split())} |")
+            has_default = not (field.is_required() or field.default in (None, [], {}))
+            default = json.dumps(field.default).replace('"', "").replace("null", "none") if has_default else ""
+            lines.append(f"- `{name}`{default and f' (`{default}`)'}: {' '.join(field.description.split())}")
         lines.append("")
     return "\n".join(lines)
 

@@ -45,28 +45,32 @@ def _listed(names):
     return ", ".join(f"`{name}`" for name in names)
 
 
-def _table_line(table):
+def _columns(row):
+    return "; ".join(_listed(names) + (f" ({text})" if text else "") for names, text in column_groups(row))
+
+
+def _table_line(table, earlier):
+    """A table with the same columns as one of the `earlier` refers to that."""
     assert table.row.__doc__.startswith(OPENING), f"begin the docstring of {table.row.__name__} with {OPENING!r}"
-    key = ["the key"] if table.key_columns == KEY_COLUMNS else [_listed(table.key_columns)] if table.key_columns else []
-    groups = [_listed(names) + (f": {text}" if text else "") for names, text in column_groups(table.row)]
-    columns = "; ".join(key + (["see below"] if table.name == "comparison" else groups))
-    return f"| `{table.name}` | {table.row.__doc__.removeprefix(OPENING).rstrip('.')} | {columns} |"
+    keyed = table.key_columns == KEY_COLUMNS
+    key = f"{_listed(table.key_columns)}; " if table.key_columns and not keyed else ""
+    same = (f"as in `{other.name}`" for other in earlier if _columns(other.row) == _columns(table.row))
+    columns = "see below" if table.name == "comparison" else next(same, _columns(table.row))
+    rows = table.row.__doc__.removeprefix(OPENING).rstrip(".")
+    return f"- **`{table.name}`**{'†' if keyed else ''}, per {rows}: {key}{columns}."
 
 
 def reference():
+    tables = list(TABLES.values())
     lines = [
-        f"A run's key is {_listed(KEY_COLUMNS)}. Those after `model` are",
+        f"Tables marked † start with the run's key: {_listed(KEY_COLUMNS)}. Those after `model` are",
         "null for a baseline or a predictions file.",
         "",
-        "| table | one row for each | columns |",
-        "|---|---|---|",
-        *map(_table_line, TABLES.values()),
+        *(_table_line(table, tables[:place]) for place, table in enumerate(tables)),
         "",
         "## The comparison",
         "",
-        "| columns | meaning |",
-        "|---|---|",
-        *(f"| {_listed(names)} | {text or ''} |" for names, text in column_groups(TABLES["comparison"].row)),
+        *(f"- {_listed(names)}: {text or ''}" for names, text in column_groups(TABLES["comparison"].row)),
     ]
     return "\n".join(lines) + "\n"
 

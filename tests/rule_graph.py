@@ -1,4 +1,4 @@
-"""The picture in docs/architecture.md, from `snakemake --rulegraph`. Run this to draw it again."""
+"""The picture in ARCHITECTURE.md, from `snakemake --rulegraph`. Run this to draw it again."""
 
 import re
 import subprocess
@@ -9,7 +9,7 @@ import yaml
 
 from project import ROOT, SNAKEMAKE
 
-PAGE = ROOT / "docs" / "architecture.md"
+PAGE = ROOT / "ARCHITECTURE.md"
 PICTURE = re.compile(r"(?<=```mermaid\n).*?(?=```)", re.DOTALL)
 EVERY_RULE = {
     "benchmark": {

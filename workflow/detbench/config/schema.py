@@ -121,8 +121,7 @@ class Benchmark(Section):
     models: Names = []
     """Catalogue models, or names from `models`. By default, all that the file defines."""
     formats: Annotated[list[Annotated[str, _one_of(all_formats)]], *Listed, Field(min_length=1)] = [DEFAULT_FORMAT]
-    """A runtime with a precision, as `detbench list` names them. If it is left out, an exported file runs as it
-    is, and any other model as its fp32 ONNX export."""
+    """A runtime with a precision, as `detbench list` names them. If left out, an exported file keeps its format."""
     hardware: Annotated[Names, Field(min_length=1)] = ["local"]
     """Built-in hardware, or names from `hardware`."""
     preprocessing: Annotated[list[Annotated[str, _one_of(["uniform", "native"])]], *Listed, Field(min_length=1)] = [
@@ -132,19 +131,19 @@ class Benchmark(Section):
     image_sizes: Annotated[list[Side], *Listed] = []
     """A run for each input size. By default, each model's own."""
     tiling: Annotated[list[Annotated[Side | None, _when(str, _whole_if_none)]], *Listed, Field(min_length=1)] = [None]
-    """A run for each: `none` for whole images, or the side in pixels of overlapping tiles."""
+    """A run for each tile size, in pixels. `none` means whole images."""
     head_to_head: bool = True
     """Also time the runs of each hardware entry against each other, in short turns."""
     head_to_head_seconds: Annotated[float, Field(gt=0, le=86_400)] | None = None
     """The longest that their turns may take. By default, a little less than their own timings took."""
     load: Load | None = None
-    """Throughput and cameras, which are measured only where this is given."""
+    """Also measure [throughput and cameras](load.md)."""
     corruptions: Annotated[list[Annotated[str, _one_of([*CORRUPTIONS, *SETS])]], *Listed] = []
     """Names from `detbench list`, or the sets `deployment` and `coco_c`. Each runs at every severity."""
     severities: Annotated[list[Annotated[int, Field(ge=1, le=5)]], *Listed, Field(min_length=1)] = [1, 3, 5]
     """From 1 to 5."""
     baselines: Annotated[list[Annotated[str, _one_of(BASELINES)]], *Listed] = list(BASELINES)
-    """`[]` turns them off."""
+    """The [baselines](methodology.md#baselines) to beat. `[]` turns them off."""
     shard_images: Count = 500
     """The most images in one prediction job. No figure depends on it."""
     stall_seconds: Annotated[float, Field(ge=1, le=10**7)] = 3600
@@ -157,7 +156,7 @@ class Benchmark(Section):
 
 
 class GroupKey(Section):
-    """One entry of `group_by`. A plain word stands for `column`, and one with brackets for `pattern`."""
+    """One grouping rule. Plain text means `column`, or `pattern` if it has brackets."""
 
     column: str | None = None
     """A metadata column."""
@@ -254,28 +253,26 @@ Encoding = Annotated[str, AfterValidator(_encoding)]
 
 
 class Dataset(Section):
-    """One entry of `datasets`. An entry named `coco_val2017` or `factory` changes that built-in one."""
+    """A [dataset](datasets.md)."""
 
     format: Annotated[str, _one_of(_labelled_formats)] | None = None
     """One of the [dataset formats](dataset-formats.md), or a plug-in's. By default, detected from the files."""
     task: Annotated[str, _one_of(TASKS)] = "detect"
-    """[What is judged](tasks.md): `detect` for boxes, `segment` for masks, `pose` for keypoints, or `obb` for rotated
-    boxes."""
+    """[What is judged](tasks.md): `detect`, `segment`, `pose` or `obb`."""
     keypoint_names: Names = []
-    """In the order in which the models give them. By default, the dataset's."""
+    """The keypoints, in the models' order. By default, the dataset's."""
     keypoint_flips: Annotated[list[Annotated[int, Field(ge=0)]], _when(str, _as_list)] = []
-    """For each keypoint, the place of its mirror image, from 0. By default the dataset's, or by `left` and `right`."""
+    """Each keypoint's mirror image, as an index from 0. By default `flip_idx`, or by `left` and `right` in names."""
     keypoint_sigmas: Annotated[list[float], BeforeValidator(read_sigmas)] = []
     """OKS's sigma for each keypoint, one for all, or `coco`. By default the dataset's, or COCO's for COCO's points."""
     box_format: Annotated[str, _one_of(BOX_FORMATS)] | None = None
     """What a box's four numbers are in a `csv` or `huggingface` dataset. By default, what fits the images."""
     first_pixel: Literal[0, 1] | None = None
-    """What a `voc` dataset [counts its pixels from](dataset-formats.md#each-formats-rules). By default 1 in Pascal
-    VOC's own files, and 0 in others."""
+    """Whether a `voc` dataset [counts pixels](dataset-formats.md#each-formats-rules) from 0 or 1."""
     encoding: Encoding = UTF_8
-    """That of its [text files](datasets.md#text), such as `windows-1252`, `gbk` or `shift_jis`."""
+    """The encoding of its [text files](datasets.md#text), such as `windows-1252`, `gbk` or `shift_jis`."""
     metadata_encoding: Encoding | None = None
-    """That of `metadata` and `production_metadata`, where it differs."""
+    """The encoding of `metadata` and `production_metadata`, if it differs."""
     pixel_range: Annotated[tuple[Finite, Finite], _when(str, _as_list), AfterValidator(_rising)] | None = None
     """The values of black and white in [images deeper than 8 bits](datasets.md#images), such as `[0, 4095]`."""
     path: str | None = None
@@ -288,7 +285,7 @@ class Dataset(Section):
         dict[Literal["path", "annotations", "images", "metadata"], str],
         _when(str, lambda value: {"path": value}),
     ] = {}
-    """The hash of the archive or download under `path`, or a map from any of the source keys to theirs."""
+    """The hash of `path`'s file, or a map of hashes for `path`, `annotations`, `images` and `metadata`."""
     metadata: str | None = None
     """A CSV file with a row for each image. Its columns can group and stratify, and are subgroups."""
     limit: Count | None = None
@@ -303,7 +300,7 @@ class Dataset(Section):
     """`given`, shares of `train`, `val` and `test`, [`{folds: K}`](training.md#folds), or a split's CSV file. Without
     it, every image is scored."""
     score_split: Annotated[str, _when(str, _split_name), _one_of(["train", "val", "test", "all"])] | None = None
-    """The split to score: `train`, `val` or `test`. By default `test`, else `val`. Alone, it implies `split: given`."""
+    """The split to score: `train`, `val` or `test`. Without `split`, it means the export's own."""
     where: Annotated[dict[str, list[str]], BeforeValidator(_wanted_values)] = {}
     """Scores only the images whose metadata has one of these values in each of these columns."""
     stratify: Names = []
@@ -311,7 +308,7 @@ class Dataset(Section):
     near_duplicate_similarity: Annotated[float, Field(ge=0.5, le=1)] | None = None
     """Images at least this alike are near-duplicates; 0.92 by default. Raise it where distinct scenes look the same."""
     leakage: bool | None = None
-    """Measure the leakage gap. By default, wherever `split` gives shares with a `train`."""
+    """Whether to measure [the leakage gap](training.md#the-leakage-gap)."""
     classes: dict[str, str] = {}
     """Renames the dataset's classes, many to one, and the models' classes of the same names."""
     score_classes: Names | None = None
@@ -325,7 +322,7 @@ class Dataset(Section):
     production: str | None = None
     """[Unlabelled images or videos from deployment](production.md): a folder of them, or one video file."""
     production_metadata: str | None = None
-    """A CSV file with a row for each of those files. By default, the one CSV file at the top of their folder."""
+    """A CSV file with a row for each production file. By default, the one CSV file in their folder."""
 
     @model_validator(mode="after")
     def _production_is_given(self) -> Self:
@@ -382,7 +379,7 @@ def _number_if_scientific(text: str) -> str | float:
 
 
 class Training(Section):
-    """A model's `train`: [how the workflow trains it](training.md) on each dataset. Other keys join `options`."""
+    """[How to train it](training.md). Other keys are added to `options`."""
 
     epochs: Count | None = None
     """For Ultralytics and Hugging Face models. By default, the library's own number."""
@@ -393,7 +390,7 @@ class Training(Section):
     command: Annotated[list[str], BeforeValidator(_command_words)] = []
     """Your own trainer, in which `{data}` stands for the exported split and `{weights}` for the file to write."""
     output: str = "model.onnx"
-    """The name of that file, whose ending tells how it is loaded."""
+    """That file's name. Its suffix decides how it is loaded."""
     folder: str | None = None
     """Where the command runs. By default, the config's folder."""
     width: Annotated[int, Field(ge=1, le=256)] = 8
@@ -428,7 +425,7 @@ Channels = Annotated[tuple[float, float, float], _when(int | float, lambda value
 
 
 class Input(Section):
-    """A model's `input`: how it is fed, where its file does not say. `detbench init --model` finds the first three."""
+    """Preprocessing. `detbench init --model` finds the first three keys."""
 
     resize: Annotated[str, _when(str, _american_too), _word(Resize)] | None = None
     """`centred` or `top_left` for a letterbox, `stretch`, or `shortest_edge` for a graph that takes any size."""
@@ -439,7 +436,7 @@ class Input(Section):
     mean: Channels | None = None
     """Subtracted from pixels of 0-255: one number, or one for each channel in the model's order."""
     std: Annotated[Channels, AfterValidator(_above_zero)] | None = None
-    """What they are then divided by."""
+    """The pixels are then divided by this."""
     pad: Annotated[int, Field(ge=0, le=255)] | None = None
     """The grey of a letterbox; 114 by default."""
     values: dict[str, Annotated[list[float], BeforeValidator(_as_list)]] = {}
@@ -453,23 +450,23 @@ class Input(Section):
 
 
 class Decode(Section):
-    """A model's `decode`: how an exported file's outputs are read. Plain text stands for `function`."""
+    """How to read an exported file's outputs. Plain text means `function`."""
 
     function: str | None = None
     """`file.py:function` or `package.module:function`: [your own decoder](exported-models.md#your-own-decoder)."""
     head: Annotated[str, _word(Head)] | None = None
-    """`yolov8`, `yolov5`, `yolox`, `distances`, `queries`, `boxes_and_scores` or `final_boxes`."""
+    """The [kind of output](exported-models.md#outputs)."""
     columns: Annotated[list[Annotated[str, _word(ColumnName)]], BeforeValidator(_as_list)] | None = None
-    """Those of a single output, in order: `box` (four), `score`, `class`, `objectness`, `image`, `other`. Without
-    `class`, a last `score` stands for one of each class."""
+    """A single output's columns, in order: `box` (four), `score`, `class`, `objectness`, `image`, `other`. Without
+    `class`, a final `score` means one column for each class."""
     boxes: Annotated[str, _word(BoxFormat)] | None = None
     """`xyxy`, `yxyx`, `xywh`, `cxcywh`, `cell_offsets` as in YOLOX, or `distances`."""
     units: Annotated[str, _one_of(["pixels", "fractions"])] | None = None
     """`pixels` or `fractions` of the input tensor."""
     activation: Annotated[str, _word(Activation)] | None = None
-    """What makes scores of the outputs: `none`, `sigmoid`, or `softmax`, whose last class is the background."""
+    """What turns outputs into scores: `none`, `sigmoid`, or `softmax`, whose last class is the background."""
     background: Annotated[str, _word(Background)] | None = None
-    """Which column of scores is no class, but the background: `first`, `last` or `none`."""
+    """Which score column is the background: `first`, `last` or `none`."""
     cell_offset: Share | None = None
     """Where in its cell `distances` start: 0.5 is the centre, and 0 the corner."""
     nms: bool | None = None
@@ -509,18 +506,18 @@ def _from_environment(headers: dict[str, str]) -> dict[str, str]:
 
 
 class Endpoint(Section):
-    """A model's `endpoint`, where its URL alone will not do."""
+    """The long form of `endpoint`."""
 
     url: Annotated[str, AfterValidator(_model_url)]
     """`http://HOST:PORT/v2/models/NAME`, or with `/versions/N`."""
     headers: Annotated[dict[str, str], AfterValidator(_from_environment)] = {}
-    """Each takes its key from the environment, as in `{Authorization: "Bearer ${KEY}"}`."""
+    """HTTP headers, with keys from the environment: `{Authorization: "Bearer ${KEY}"}`."""
     timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 60
     """The longest that the server may stay silent."""
 
 
 class Model(Section):
-    """One entry of `models`. An entry named as a catalogue model changes that model."""
+    """A [model](models.md)."""
 
     family: Annotated[str, _one_of(FAMILIES)] | None = None
     """How to load it and read its output; `detbench list` names the families. Needed only for `.pth` and
@@ -540,12 +537,11 @@ class Model(Section):
     decode: Annotated[Decode, _when(str, lambda function: {"function": function})] | None = None
     """How an exported file's outputs are read, where they do not tell."""
     precision: Annotated[str, _one_of(["fp32", "fp16", "int8"])] | None = None
-    """That of an `.engine` file with no metadata."""
+    """`fp32`, `fp16` or `int8`, for an `.engine` file with no metadata."""
     predictions: str | None = None
     """[COCO results](predictions.md), or a folder of Ultralytics' `save_txt` files. Scored, and not timed."""
     box_format: Annotated[str, _one_of(BOX_FORMATS)] | None = None
-    """How `predictions` [writes a box](predictions.md#boxes): `xywh`, `xyxy`, `cxcywh`, `yxyx` or `yxhw`, with `_norm`
-    for 0-1 fractions. By default `xywh`, and `cxcywh_norm` for a folder."""
+    """How `predictions` [writes a box](predictions.md#boxes)."""
     first_class_id: int | None = None
     """The id that `predictions` gives the first class, where its ids count the classes in order."""
     train: Training | None = None
@@ -564,15 +560,13 @@ class Model(Section):
     image_size: Side | None = None
     """The model's input size, where its graph does not fix one."""
     datasets: Names | None = None
-    """Where the model applies. By default, everywhere."""
+    """The datasets to run it on. By default, all."""
     trained_on: str | None = None
-    """What it has seen of the dataset: `given` (its own training split), `exported` (the one that detbench
-    exported), `none`, a split's CSV file, or a file that lists image names. With `train`, what its starting
-    `weights` had seen."""
+    """[What it has seen](datasets.md#leaks) of the dataset. With `train`, what its starting `weights` had seen."""
     licence: str | None = None
     """Shown in the results. By default, what the model's file declares."""
     published_map: Annotated[float, Field(ge=0, le=100)] | None = None
-    """In points, on COCO val2017. A `native` run on all of it is flagged when more than 0.5 away."""
+    """Its published mAP on COCO val2017, in points. A full `native` run is flagged if more than 0.5 away."""
     published_in: str | None = None
     """Where that figure was read."""
 
@@ -583,12 +577,12 @@ def _as_text(options: dict[Any, Any]) -> dict[Any, Any]:
 
 
 class Accelerator(Section):
-    """One entry of a hardware entry's `accelerator`, where its name alone will not do."""
+    """The long form of an accelerator."""
 
     name: Annotated[str, Field(min_length=1)]
     """The runtime's execution provider or device, or the library of its delegate."""
     options: Annotated[dict[str, str], _when(dict, _as_text)] = {}
-    """That provider's, device's or delegate's own."""
+    """Options to pass to it."""
 
 
 def _accelerated_runtimes() -> list[str]:
@@ -606,7 +600,7 @@ def _destination(text: str) -> str:
 
 
 class Hardware(Section):
-    """One entry of `hardware`. An entry with a built-in name changes that hardware."""
+    """A [machine](hardware.md) to measure on."""
 
     device: Annotated[str, _one_of(["cpu", "cuda"])] = "cpu"
     """`cpu` or `cuda`."""
@@ -660,10 +654,9 @@ class Protocol(Section):
     nms_iou: Share = 0.7
     """The IoU above which NMS drops a box."""
     max_boxes: Count = COCO_CAPS.max_boxes
-    """What a detector may return for an image. If left out, it is [raised for dense images](methodology.md#caps)."""
+    """The most boxes returned for an image. If left out, it is [raised for dense images](methodology.md#caps)."""
     max_detections: Count = COCO_CAPS.max_detections
-    """COCO's scoring cap, for each image and class; 20 for keypoints, and none for rotated boxes. It is raised
-    likewise."""
+    """The most detections scored for each image and class. It is raised likewise, and [differs by task](tasks.md)."""
     resamples: Annotated[int, Field(ge=0, le=MAX_RESAMPLES)] = 1000
     """Bootstrap resamples; 0 gives no intervals."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
@@ -745,7 +738,7 @@ class Report(Section):
     """What goes into [report.html](report.md)."""
 
     pictures_mb: Annotated[float, Field(ge=0, le=200)] = PICTURES_MB
-    """The most that pictures may add to its size. With 0, neither it nor any table holds a picture."""
+    """The most MB that pictures may add. With 0, no result file holds a picture."""
 
 
 class Config(Section):
