@@ -29,9 +29,17 @@ def _boxes(table: pa.Table) -> NDArray[np.float64]:
     return np.stack([to_numpy(table[name]) for name in BOX_COLUMNS], axis=1)
 
 
+def _regions(path: Path) -> IgnoredRegions:
+    table = read_table(path)
+    return IgnoredRegions(to_numpy(table["image"]), _boxes(table))
+
+
 @dataclass(frozen=True)
 class Dataset:
-    """`truth.image` indexes `images`. In a part of a dataset, `info` still describes the whole."""
+    """`truth.image` indexes `images`. In a part of a dataset, `info` still describes the whole.
+
+    `unscored` has the labels of classes that are not scored. No score depends on them.
+    """
 
     images: list[ImageRow]
     truth: Truth
@@ -40,6 +48,7 @@ class Dataset:
     info: Prepared
     federated: Federated = field(default_factory=Federated)
     ignored: IgnoredRegions = field(default_factory=IgnoredRegions)
+    unscored: IgnoredRegions = field(default_factory=IgnoredRegions)
 
     @property
     def files(self) -> list[str]:
@@ -100,6 +109,7 @@ class Dataset:
             metadata={name: [values[index] for index in indices] for name, values in self.metadata.items()},
             federated=self.federated.on_images(chosen),
             ignored=self.ignored.on_images(chosen),
+            unscored=self.unscored.on_images(chosen),
         )
 
     def boxes_alone(self) -> "Dataset":
@@ -127,7 +137,8 @@ class Dataset:
         write_images(folder, self.images)
         shapes, kind = as_columns(truth.shapes)
         write_table(folder / "boxes.parquet", boxes | {name: getattr(truth, name) for name in FLAGS} | shapes, kind)
-        write_table(folder / "ignored.parquet", {"image": self.ignored.image, **_box_columns(self.ignored.box)})
+        for name, regions in (("ignored", self.ignored), ("unscored", self.unscored)):
+            write_table(folder / f"{name}.parquet", {"image": regions.image, **_box_columns(regions.box)})
         write_table(folder / "federated.parquet", {"image": self.federated.image, "label": self.federated.label})
         write_table(
             folder / "metadata.parquet",
@@ -141,7 +152,7 @@ class Dataset:
     @classmethod
     def load(cls, folder: Path) -> "Dataset":
         boxes, info = read_table(folder / "boxes.parquet"), PREPARE_DATASET.read(folder)
-        federated, ignored = read_table(folder / "federated.parquet"), read_table(folder / "ignored.parquet")
+        federated = read_table(folder / "federated.parquet")
         flags = (to_numpy(boxes[name]) for name in FLAGS)
         return cls(
             read_images(folder),
@@ -150,5 +161,7 @@ class Dataset:
             read_table(folder / "metadata.parquet").to_pydict(),
             info,
             Federated(to_numpy(federated["image"]), to_numpy(federated["label"])),
-            IgnoredRegions(to_numpy(ignored["image"]), _boxes(ignored)),
+            _regions(folder / "ignored.parquet"),
+            # Weights of format version 2 are matched by a dataset that has no such file.
+            _regions(path) if (path := folder / "unscored.parquet").exists() else IgnoredRegions(),
         )

@@ -19,7 +19,7 @@ from detbench.data.fingerprints import with_fingerprints
 from detbench.data.images.image_table import ImageIndex, read_images, read_thumbnails, write_thumbnails
 from detbench.data.images.rows import ImageRow
 from detbench.data.labels.caps import Density
-from detbench.data.labels.rules import check_limits, clean, density, distinct, scored_and_ignored
+from detbench.data.labels.rules import check_limits, clean, density, distinct, scored_and_ignored, unscored_boxes
 from detbench.data.labels.shapes import Shaping, with_shapes
 from detbench.data.labels.skeleton import Skeleton
 from detbench.data.metadata.table import Metadata, column_values, read_metadata
@@ -172,7 +172,8 @@ def prepare(index: ImageIndex, settings: PrepareSettings, scenes: Scenes | None 
         skeleton=scored.skeleton if source.task == "pose" else Skeleton(),
     )
     truth = scored.truth if settings.as_pycocotools else once
-    dataset = Dataset(images, truth, scored.class_names, metadata, info, scored.federated, ignored)
+    unscored = unscored_boxes(labels, settings.classes, scored.class_names)
+    dataset = Dataset(images, truth, scored.class_names, metadata, info, scored.federated, ignored, unscored)
     notes = [*scope_notes(dataset), *scored.notes, *split.notes, *unclear_columns(metadata)]
     notes += [repeats_note(repeats, are_kept=settings.as_pycocotools)] if repeats else []
     notes += [scenes.summary.describe()] if scenes and not scenes.summary.is_clear else []

@@ -94,3 +94,10 @@ def read_objects(rows: OnDisk, files: Sequence[str], class_names: Sequence[str])
 def read_shapes(rows: OnDisk, wanted: NDArray[np.bool_]) -> list[str | None]:
     """Of the `wanted` ones of `read_objects`."""
     return _read(rows, ["shape"])["shape"].filter(pa.array(wanted)).to_pylist()
+
+
+def read_areas(rows: OnDisk) -> NDArray[np.float64]:
+    """Of the detections of `read_objects`. Format version 2 has only their boxes."""
+    table = _read(rows, ["area", "width", "height"])
+    of_boxes = pc.multiply(table["width"], table["height"])
+    return np.asarray(pc.coalesce(table["area"].cast(of_boxes.type), of_boxes).to_numpy(), np.float64)

@@ -19,6 +19,8 @@ from detbench.results.requirements import Requirements
 MANIFEST = Path("work", "manifest.json")
 # The timing jobs whose disturbance left a verdict unsure, which the next run takes again.
 TO_RETIME = Path("work", "to_retime.json")
+# The start of the name of a config that was given in Python, and that lasts only for its run.
+FLEETING_CONFIG = ".config-"
 PICTURES_MB = 10.0
 Scalar = int | float | str | None
 

@@ -266,6 +266,10 @@ class Condition(Record, frozen=True):
     value: str
 
 
+class LabelsIn(Condition, frozen=True):
+    label_ids: list[int]
+
+
 class ScoredImageRow(DatasetRow, frozen=True, gc=False):
     """One row for each dataset and scored image."""
 
@@ -280,6 +284,8 @@ class ScoredImageRow(DatasetRow, frozen=True, gc=False):
     """the boxes of `ignore_classes`"""
     checked_classes: list[str] | None
     """under federated labels, those that can have false positives in it"""
+    label_subgroups: list[LabelsIn] | None = None
+    """its labels of each size, and with and without occlusion"""
 
     @property
     def subject(self) -> str:
@@ -400,6 +406,8 @@ class LabelErrorRow(DatasetRow, frozen=True, gc=False):
     """how many found it, and their mean score"""
     label_class: str | None
     """of the label that is there, if it has another class"""
+    image_width: int | None = None
+    image_height: int | None = None
 
     @property
     def subject(self) -> str:

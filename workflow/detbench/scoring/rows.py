@@ -118,6 +118,8 @@ class ObjectRow(Record, frozen=True):
     """the label that it is, hit or nearly hit, by its id in `labels/`"""
     shape: str | None = None
     """its mask, keypoints or rotated box, as JSON with the [keys of `detections/`](tasks.md#saved-predictions)"""
+    area: Float32 | None = None
+    """of a detection's box or shape, in pixels"""
 
 
 class LowScoreRow(ObjectRow, frozen=True):

@@ -26,8 +26,7 @@ from detbench.scoring.diagnosis.causes import CLEAR_OF_ZERO, Evidence, diagnose,
 from detbench.scoring.diagnosis.shapes import shape_diagnosis
 from detbench.scoring.diagnosis.train_overlap import leak_warning
 from detbench.scoring.diagnosis.warnings import cap_warning, missing_classes_warning, small_sample_warning
-from detbench.scoring.errors.confusion import confusion_cells
-from detbench.scoring.errors.error_types import error_types
+from detbench.scoring.errors.counts import confusion_rows, error_rows
 from detbench.scoring.errors.objects import judged_objects, save_objects
 from detbench.scoring.rows import (
     ClassRow,
@@ -181,7 +180,8 @@ def run(
     )
     box_matches, has_boxes = of_boxes.match_area(), has_own_boxes(found)
     labels, data = len(data.truth), replace(data, truth=matcher.truth)
-    found, matches = matcher.judged(), matcher.match_area()  # one copy of the detections is enough
+    matches = matcher.match_area()
+    del found  # the matcher has a copy
     estimate = Resampling(data.group_numbers, resamples.count, resamples.seed).estimate(matches)
     interval = interval_of(estimate)
     subgroups, part_resamples = list[SubgroupRow](), list[PartResamplesRow]()
@@ -203,11 +203,11 @@ def run(
         "no_interval": TOO_FEW_GROUPS if resamples.count > 1 and not estimate else None,
         "collapsed": f"collapses on {examples(collapsed)}" if collapsed else None,
     }
-    save_objects(output, data, judged_objects(matcher, labels, conf), conf)
-    confident = found.take(found.score >= conf)
+    save_objects(output, data, objects := judged_objects(matcher, labels, conf), conf)
+    objects = objects.boxes_alone().at(conf)
     is_baseline = settings.made_by == "baseline"
     of_shapes = None if is_baseline else shape_diagnosis(matcher, data.info.skeleton, figures.map, box_map)
-    del found, matcher, of_boxes  # to make room for the matching of val, and of the errors
+    del matcher, of_boxes  # to make room for the matching of val
 
     if not is_baseline:
         of_own_boxes = _diagnosis(evidence, box_matches, whole.boxes_alone(), detections, settings, model)
@@ -242,8 +242,8 @@ def run(
         resamples=resamples_of(estimate),
         per_class=class_rows(scored, data.class_names, conf),
         subgroups=subgroups,
-        errors=error_types(data.truth, confident, classes),
-        confusion=confusion_cells(data.truth, confident, data.class_names, data.ignored),
+        errors=error_rows(objects, classes),
+        confusion=confusion_rows(objects, data.class_names),
         worst_images=worst_images(matches, conf, data.files),
         thresholds=thresholds,
         part_resamples=part_resamples,

@@ -30,6 +30,6 @@ def run(output: Path, settings: EdgeCaseSettings, *, dataset: Path, detections: 
     matcher, conf = matcher_of(data, found, settings.max_detections), settings.conf_speed
     mistakes = mistakes_by_image(matcher.match_area(), conf, data.files)
     objects = judged_objects(matcher, len(truth), conf)
-    judged = judged_by_image(objects.take(~(objects.score < conf)), len(data.images), names)
+    judged = judged_by_image(objects.at(conf), len(data.images), names)
     rows = zip(mistakes, boxes, judged, strict=True)
     return EdgeCases([EdgeCaseRow(row.file, row.missed, row.false_positives, own, fates) for row, own, fates in rows])

@@ -32,13 +32,6 @@ class IgnoredRegions:
             inside = iou(found.box[detection], self.box[region], crowd=True) >= LOWEST_IOU
             yield detection[inside], region[inside]
 
-    def hold(self, found: DetectionRows) -> NDArray[np.bool_]:
-        """For each detection, whether it is excused at an IoU of 0.5 if it hits no box."""
-        held = np.zeros(len(found), bool)
-        for detection, _ in self._pairs(found) if len(self) else ():
-            held[detection] = True
-        return held
-
     def added_to(self, truth: Truth, found: DetectionRows) -> Truth:
         """A COCO crowd excuses one class, so a region becomes a crowd of each class that is detected in it."""
         if not len(self):

@@ -106,6 +106,13 @@ def scored_and_ignored(
     )
 
 
+def unscored_boxes(labels: Labels, renaming: dict[str, str], scored: list[str]) -> IgnoredRegions:
+    """Those of the classes that `scored`, which are names after renaming, leave out."""
+    names, merged = rename(labels.class_names, renaming)
+    is_left_out = np.array([names[index] not in scored for index in merged], bool)[labels.truth.label]
+    return IgnoredRegions(labels.truth.image[is_left_out], labels.truth.box[is_left_out])
+
+
 def check_limits(labels: Labels, images: list[ImageRow], source: Source) -> None:
     """`labels` are those to be scored."""
     file = source.name

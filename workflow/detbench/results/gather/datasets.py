@@ -26,6 +26,7 @@ from detbench.results.pictures.scenes import strip
 from detbench.results.rows import (
     Condition,
     CoverageRow,
+    LabelsIn,
     LeakageRow,
     LeakedPairRow,
     ProductionImageRow,
@@ -33,6 +34,7 @@ from detbench.results.rows import (
     SplitRow,
 )
 from detbench.results.store import ResultTables
+from detbench.scoring.statistics.subgroups import label_subgroups
 from detbench.scoring.steps import LEAKAGE_GAP
 
 LEAST_ALIKE = 8
@@ -94,12 +96,13 @@ def _scored_image_rows(name: str, scored: Dataset) -> Iterator[ScoredImageRow]:
     occluded, difficult = (by_image(truth.image[own], ids[own]) for own in (truth.occluded == 1, truth.difficult))
     ignored = by_image(scored.ignored.image, scored.ignored.box)
     checked = by_image(scored.federated.image, scored.federated.label)
+    members = {key: by_image(truth.image[own], ids[own]) for key, own in label_subgroups(scored).items()}
     for index, image in enumerate(scored.images):
         subgroups = [Condition(attribute, value) for attribute, own in attributes.items() if (value := own[index])]
         classes = [scored.class_names[label] for label in checked[index] if label >= 0] if index in checked else None
-        yield ScoredImageRow(
-            name, image.file, image.pixels_sha256, subgroups, occluded[index], difficult[index], ignored[index], classes
-        )
+        marked = occluded[index], difficult[index], ignored[index]
+        labels = [LabelsIn(*key, own[index]) for key, own in members.items() if index in own]
+        yield ScoredImageRow(name, image.file, image.pixels_sha256, subgroups, *marked, classes, labels)
 
 
 def _leakage_row(dataset: str, model: str, folder: str, jobs: JobOrigins) -> LeakageRow:

@@ -22,7 +22,7 @@ from detbench.scoring.rows import Box, JudgedBox
 
 MOST_MODELS = 8
 LONGEST_SIDE, JPEG_QUALITY = 480, 72
-MOST_PANELS, WORST_IMAGES, LEAKED_PAIRS, EDGE_CASES = 5, 6, 4, 40
+MOST_PANELS, WORST_IMAGES, LEAKED_PAIRS, EDGE_CASES = 5, 6, 8, 40
 
 
 @dataclass(frozen=True)

@@ -6,18 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from detbench.data.conditions.attributes import image_attributes, occlusion
+from detbench.data.conditions.attributes import image_attributes
 from detbench.data.dataset import Dataset
 from detbench.data.images.verified import read_verified
 from detbench.results.pictures.examples import BestRun, small_jpeg
 from detbench.results.rows import Crop, GalleryLabel, GalleryRow, LabelErrorRow
 from detbench.results.store import ResultTables
 from detbench.results.wording import subgroup_name
-from detbench.scoring.coco.matching import AREA_RANGES
-from detbench.scoring.coco.metrics import SIZES
 from detbench.scoring.errors.error_types import CLASS, TYPES
 from detbench.scoring.errors.objects import HIT, shapes_as_json
-from detbench.scoring.rows import SIZE_ATTRIBUTE
+from detbench.scoring.statistics.subgroups import LabelSubgroups, label_subgroups
 
 MOST_IMAGES, LONGEST_SIDE, LABEL_ERRORS_SHOWN = 400, 800, 48
 # An object that is under SMALL_SIDE pixels in the copy gets a crop from the original.
@@ -33,13 +31,6 @@ def _image_subgroups(data: Dataset) -> list[list[str]]:
         [subgroup_name(name, value) for name, values in attributes.items() if (value := values[image])]
         for image in range(len(data.images))
     ]
-
-
-def _label_subgroups(data: Dataset) -> dict[str, NDArray[np.bool_]]:
-    (attribute, members), area = occlusion(data.truth, image_attributes(data)), data.truth.area
-    sizes = {size: (area >= AREA_RANGES[size][0]) & (area <= AREA_RANGES[size][1]) for size in SIZES}
-    cuts = ((attribute, members), (SIZE_ATTRIBUTE, sizes))
-    return {subgroup_name(name, value): own for name, values in cuts for value, own in values.items()}
 
 
 def _things(data: Dataset, runs: list[BestRun], subgroups: list[list[str]], suspects: list[int]) -> Iterator[Shown]:
@@ -96,11 +87,11 @@ def _boxes_to_crop(image: int, runs: list[BestRun], errors: Sequence[LabelErrorR
     return np.concatenate([doubted, *by_outcome])
 
 
-def _labels(data: Dataset, rows: NDArray[np.intp], subgroups: dict[str, NDArray[np.bool_]]) -> Iterator[GalleryLabel]:
+def _labels(data: Dataset, rows: NDArray[np.intp], subgroups: LabelSubgroups) -> Iterator[GalleryLabel]:
     truth = data.truth.take(rows)
     columns = rows.tolist(), truth.label.tolist(), truth.box.tolist(), truth.counted.tolist()
     for row, label, (x, y, width, height), counted in zip(*columns, strict=True):
-        own = [key for key, members in subgroups.items() if members[row]]
+        own = [subgroup_name(*key) for key, members in subgroups.items() if members[row]]
         yield GalleryLabel(data.class_names[label], x, y, width, height, None, row + 1, counted, own)
 
 
@@ -121,7 +112,7 @@ def add_gallery(results: ResultTables, name: str, data: Dataset, runs: list[Best
         return
     errors = [row for row in results.label_errors if row.dataset == name][:LABEL_ERRORS_SHOWN]
     numbers = {file: number for number, file in enumerate(data.files)}
-    of_images, of_labels = _image_subgroups(data), _label_subgroups(data)
+    of_images, of_labels = _image_subgroups(data), label_subgroups(data)
     for number in _most_telling(len(numbers), _things(data, runs, of_images, [numbers[row.file] for row in errors])):
         image = data.images[number]
         pixels = read_verified(image)

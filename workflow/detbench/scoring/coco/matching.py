@@ -139,12 +139,6 @@ class Matcher:
         """The row of the true box, ignored or not, that each of `found` takes at an IoU of 0.5; -1 for none."""
         return self._greedy.assign(left_out | ~self.truth.counted).partner
 
-    def judged(self) -> DetectionRows:
-        """`found`, less those that federated labels call neither right nor wrong at an IoU of 0.5."""
-        if not self.unchecked.any():
-            return self.found
-        return self.found.take(~self.unchecked | (self.partners(np.zeros(len(self.truth), bool)) >= 0))
-
     def outside_area(self, name: str) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """The true boxes and the detections outside one of COCO's size ranges."""
         low, high = AREA_RANGES[name]

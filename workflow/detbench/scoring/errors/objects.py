@@ -1,7 +1,7 @@
 """What became of each label and detection at an IoU of 0.5, and how the tables list them."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
@@ -34,6 +34,10 @@ class Objects(DetectionRows):
     error: NDArray[np.int8]
     truth: NDArray[np.intp]
 
+    def at(self, conf: float) -> "Objects":
+        """Without the detections under the threshold at which they were judged."""
+        return self.take(~(self.score < conf))
+
 
 def _detections(matcher: Matcher, labels: int, least: float) -> Objects:
     """A detection's outcome holds at any threshold, since no match depends on a detection with a lower score."""
@@ -41,8 +45,7 @@ def _detections(matcher: Matcher, labels: int, least: float) -> Objects:
     found, partner = matcher.found.take(kept), matcher.partners(matcher.outside_area("all")[0])[kept].astype(np.intp)
     outcome = np.select([matches.hit[kept] & 1 > 0, matches.ignored[kept] & 1 > 0], [HIT, IGNORED], FALSE_POSITIVE)
     wrong, error = outcome == FALSE_POSITIVE, np.full(len(found), -1, np.int8)
-    truth = replace(matcher.truth, crowd=~matcher.truth.counted)
-    error[wrong], partner[wrong] = error_types.classify(truth, found.take(wrong))
+    error[wrong], partner[wrong] = error_types.classify(matcher.truth, found.take(wrong))
     partner[partner >= labels] = -1
     return Objects(
         found.image, found.label, found.box, found.score, outcome.astype(np.int8), error, partner, shapes=found.shapes
@@ -85,6 +88,7 @@ def _columns(objects: Objects, data: Dataset) -> dict[str, pa.Array]:
         "shape": pa.nulls(len(objects), pa.string())
         if objects.shapes is None
         else text_column(shapes_as_json(objects.shapes)),
+        "area": number_column(objects.geometry.area.astype(np.float32), ~np.isnan(objects.score)),
     }
 
 

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from detbench.base.progress import track
-from detbench.scoring.coco.matching import Matcher, Matches
+from detbench.data.conditions.attributes import image_attributes, occlusion
+from detbench.data.dataset import Dataset
+from detbench.scoring.coco.matching import AREA_RANGES, Matcher, Matches
 from detbench.scoring.coco.metrics import SIZES
 from detbench.scoring.rows import SIZE_ATTRIBUTE, PartResamplesRow, SubgroupRow
 from detbench.scoring.statistics.intervals import Estimate, Resampling, interval_of, of_subgroup
@@ -22,6 +24,18 @@ MOST_RESAMPLES = 400
 FALSE_ALARMS = 0.025  # the chance of any false flag in a run: one tail of a 95% interval
 SMALLEST_COLLAPSE = 0.01
 Mask = NDArray[np.bool_]
+# By attribute and value.
+LabelSubgroups = dict[tuple[str, str], Mask]
+
+
+def of_each_size(area: NDArray) -> LabelSubgroups:
+    return {(SIZE_ATTRIBUTE, size): (area >= AREA_RANGES[size][0]) & (area <= AREA_RANGES[size][1]) for size in SIZES}
+
+
+def label_subgroups(data: Dataset) -> LabelSubgroups:
+    """The subgroups that divide an image's labels."""
+    attribute, members = occlusion(data.truth, image_attributes(data))
+    return {(attribute, value): own for value, own in members.items()} | of_each_size(data.truth.area)
 
 
 @dataclass(frozen=True)
