@@ -28,6 +28,8 @@ def _written(kind, declared):
             return " | ".join(map(json.dumps, kind.values))
         case inspect.ListType():
             return f"Array<{_written(kind.item_type, declared)}>"
+        case inspect.DictType():
+            return f"Record<string, {_written(kind.value_type, declared)}>"
         case inspect.StructType() | inspect.DataclassType():
             if (name := kind.cls.__name__) not in declared:
                 fields = "".join(f"  {field.encode_name}: {_written(field.type, declared)},\n" for field in kind.fields)
@@ -38,7 +40,7 @@ def _written(kind, declared):
 
 def declarations():
     declared = {}
-    for kind in inspect.multi_type_info([shapes.Summary, shapes.Details, shapes.Photos]):
+    for kind in inspect.multi_type_info([shapes.Project, shapes.Details, shapes.Photos]):
         _written(kind, declared)
     types = (f"export type {name} = {body};\n" for name, body in declared.items())
     return "\n".join(["// Generated from report/html/shapes.py by tests/page_types.py.\n", *types])

@@ -17,6 +17,7 @@ from detbench.api.loading import Results, load
 from detbench.base.errors import UserError, examples
 from detbench.config.load import anchored_at, config_file, load_config
 from detbench.engine.job_folders import WORK
+from detbench.results.manifest import FLEETING_CONFIG
 from detbench.running.folder import RunFolder
 
 BAD_INPUT = 2
@@ -42,7 +43,7 @@ def _as_file(config: str | os.PathLike[str] | Mapping[str, Any], directory: Path
     except TypeError as error:
         raise UserError(f"the config may hold only dicts, lists, text, paths and numbers: {error}.") from None
     RunFolder(directory, load_config([], plain, "the config")).claim()
-    with tempfile.NamedTemporaryFile("w", dir=directory / WORK, prefix=".config-", suffix=".yaml") as file:
+    with tempfile.NamedTemporaryFile("w", dir=directory / WORK, prefix=FLEETING_CONFIG, suffix=".yaml") as file:
         yaml.safe_dump(plain, file, sort_keys=False)
         file.flush()
         yield Path(file.name)

@@ -2,9 +2,7 @@
 
 import argparse
 import os
-import shlex
 import signal
-import sys
 from pathlib import Path
 
 import yaml
@@ -13,14 +11,13 @@ from detbench.base.errors import UserError
 from detbench.base.processes.cpus import available_cpus
 from detbench.base.processes.exits import skip_last_collections
 from detbench.base.processes.interrupts import exit_at
-from detbench.base.urls import hide_secrets
 from detbench.config.builtin import DEFAULT_CONFIG, SNAKEFILE, WORKFLOW_ROOT
 from detbench.config.load import config_file, load_config
 from detbench.engine.job_folders import WORK
 from detbench.engine.locks import claim_folder
 from detbench.engine.snakemake import NO_STORAGE_PROVIDER, load_snakemake
 from detbench.running.folder import RunFolder
-from detbench.running.lifecycle import LAUNCHER_VARIABLE, RETIME_VARIABLE, end_on_signals, show_summary
+from detbench.running.lifecycle import LAUNCHER_VARIABLE, RETIME_VARIABLE, as_typed, end_on_signals, show_summary
 
 PROFILES = WORKFLOW_ROOT / "profiles"
 
@@ -78,7 +75,7 @@ def main(args: argparse.Namespace) -> None:
     directory = args.directory.resolve()
     if args.data_dir:
         os.environ["DETBENCH_DATA"] = str(args.data_dir.absolute())
-    os.environ[LAUNCHER_VARIABLE] = shlex.join(["detbench", *hide_secrets(sys.argv[1:])])
+    os.environ[LAUNCHER_VARIABLE] = as_typed("detbench", os.getcwd())
     if args.retime:
         os.environ[RETIME_VARIABLE] = "1"
     is_dry = args.dry_run or bool({"-n", "--dry-run", "--dryrun"} & set(args.snakemake))

@@ -1,8 +1,7 @@
 """`detbench merge`."""
 
 import argparse
-import shlex
-import sys
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from detbench.report.report import write_report
 from detbench.report.text.markdown import write_markdown
 from detbench.results.files import SUMMARY
 from detbench.results.merge import merged_tables
+from detbench.running.lifecycle import as_typed
 from detbench.verdict.judge import judge
 
 
@@ -23,5 +23,5 @@ def merge(paths: Sequence[Path | str], directory: Path, command: str) -> Path:
 
 
 def main(args: argparse.Namespace) -> None:
-    folder = merge(args.results, args.directory, shlex.join(["detbench", *sys.argv[1:]]))
+    folder = merge(args.results, args.directory, as_typed("detbench", os.getcwd()))
     print((folder / SUMMARY).read_text("utf-8"), end="")

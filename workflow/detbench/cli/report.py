@@ -3,13 +3,14 @@
 import argparse
 
 from detbench.base.errors import UserError
+from detbench.base.urls import hide_secrets, is_bucket
 from detbench.report.html.page import NOT_SHOWN, render
 from detbench.results.files import PAGE
 from detbench.results.reading import find_results
 from detbench.storage.files import replacing
 from detbench.verdict.judge import load_judged
 
-TITLE = b"<title>detbench report</title>"
+TITLE = b"detbench report</title>"
 
 
 def main(args: argparse.Namespace) -> None:
@@ -21,6 +22,7 @@ def main(args: argparse.Namespace) -> None:
     results = load_judged(folder, NOT_SHOWN)
     if args.no_pictures:
         results.pictures, results.gallery = [], []
+    place = hide_secrets(args.results) if is_bucket(str(args.results)) else str(folder.absolute())
     with replacing(path) as partial:
-        partial.write_text(render(results), "utf-8")
+        partial.write_text(render(results, place), "utf-8")
     print(f"Wrote {path} ({path.stat().st_size / 1e6:.1f} MB).")

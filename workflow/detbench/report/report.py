@@ -20,7 +20,7 @@ from detbench.verdict.judge import load_judged
 
 def write_report(folder: Path) -> None:
     results = load_judged(folder, NOT_SHOWN)
-    texts = {PAGE: render(results), SUMMARY: summarise(results, folder / PAGE)}
+    texts = {PAGE: render(results, str(folder.absolute())), SUMMARY: summarise(results, folder / PAGE)}
     with results_folder(folder).writing(texts):
         for name, text in texts.items():
             with replacing(folder / name) as partial:

@@ -2,7 +2,6 @@
 
 import math
 import os
-import shlex
 import sys
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
@@ -15,7 +14,6 @@ from detbench.base.errors import UserError
 from detbench.base.processes.cpus import available_cpus
 from detbench.base.processes.exits import stopping_on_error
 from detbench.base.telemetry import turn_telemetry_off
-from detbench.base.urls import hide_secrets
 from detbench.config.builtin import PRESETS
 from detbench.config.load import load_config
 from detbench.data.steps import PREPARE_DATASET
@@ -34,6 +32,7 @@ from detbench.running.lifecycle import (
     LAUNCHER_VARIABLE,
     RETIME_VARIABLE,
     LiveRun,
+    as_typed,
     end_on_signals,
     has_results,
     show_summary,
@@ -96,7 +95,8 @@ class WorkflowPlan:
             config_files=[] if overrides else [os.path.relpath(file) for file in files],
         )
         self._config = config
-        command = os.environ.get(LAUNCHER_VARIABLE) or shlex.join(["snakemake", *hide_secrets(sys.argv[1:])])
+        # Snakemake has changed folder by now, which leaves the shell's PWD as it was.
+        command = os.environ.get(LAUNCHER_VARIABLE) or as_typed("snakemake", os.environ.get("PWD", os.getcwd()))
         self._folder = RunFolder(Path(), config)
         self._folder.open()
         return Planner(config, launch, self._folder.inputs, bool(os.environ.get(RETIME_VARIABLE)), command)

@@ -5,25 +5,26 @@ from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
+from msgspec.structs import replace
 
 from detbench.report.findings import Findings
 from detbench.report.html import shapes
 from detbench.report.html.drawing import svg_path
+from detbench.report.html.membership import Membership
 from detbench.report.html.objects import ListedObjects
 from detbench.report.html.pairs import pairs
 from detbench.report.load_section import load_section
+from detbench.results.glossary import subgroup_in_words
 from detbench.results.keys import RunKey
-from detbench.results.pictures.gallery import LABEL_ERRORS_SHOWN
 from detbench.results.rows import GalleryRow, PictureRow
 from detbench.results.store import ResultTables
 from detbench.results.wording import subgroup_name
-from detbench.scoring.coco.matching import AREA_RANGES
-from detbench.scoring.coco.metrics import SIZES
 from detbench.scoring.errors.error_types import TYPES
 from detbench.scoring.errors.objects import OUTCOMES
-from detbench.scoring.rows import SIZE_ATTRIBUTE, ConfusionRow
+from detbench.scoring.rows import ConfusionRow
 
 MOST_BOXES, CLASSES_CONFUSED, MOST_MARKS = 350_000, 10, 300
+MOST_LABEL_ERRORS, MOST_LEAKED_PAIRS = 50_000, 200
 
 
 def _rounded(value: float | None) -> float | None:
@@ -47,21 +48,25 @@ def _confusion(rows: list[ConfusionRow], numbers: Mapping[str, int]) -> shapes.C
 
 
 def _run_details(
-    results: ResultTables, key: RunKey, numbers: Mapping[str, int], objects: shapes.RunObjects | None
+    results: ResultTables, key: RunKey, numbers: Mapping[str, int], objects: ListedObjects, images: int
 ) -> shapes.RunDetails:
+    """Format version 1 lists no objects, so its counts are those that it stored."""
+    errors = results.errors.get(key, [])
+    counts = objects.errors.get(key, [row.count for row in errors])
     classes = sorted(results.per_class.get(key, ()), key=lambda row: numbers[row.class_name])
     curves = [row.pr_curve for row in classes if row.pr_curve]
     return shapes.RunDetails(
         classes=[shapes.ClassFigures(*map(_rounded, (row.ap, row.precision, row.recall))) for row in classes],
         subgroups=results.subgroups.get(key, []),
         curve=np.mean(curves, axis=0).round(4).tolist() if curves else [],
-        errors=results.errors.get(key, []),
-        confusion=_confusion(results.confusion.get(key, []), numbers),
+        errors=[replace(row, count=count) for row, count in zip(errors, counts, strict=False)],
+        missed=sum(round(row.boxes * (1 - (row.recall or 0.0))) for row in classes),
+        confusion=_confusion(objects.confusion.get(key, results.confusion.get(key, [])), numbers),
         robustness=results.robustness.get(key, []),
         folds=results.folds.get(key, []),
         throughput=results.throughput.get(key, []),
         cameras=results.cameras.get(key, []),
-        objects=objects,
+        objects=objects.of_run(key, images),
     )
 
 
@@ -80,11 +85,11 @@ def _picture(row: PictureRow) -> shapes.Picture:
     panels = []
     for panel, outcomes in zip(row.panels, row.outcomes or [[]] * len(row.panels), strict=True):
         marks = [
-            shapes.Mark(outcomes[place] if outcomes else "label" if box.score is None else "detection", box)
+            shapes.JudgedBox(outcomes[place] if outcomes else "label" if box.score is None else "detection", box)
             for place, box in enumerate(panel.boxes[:MOST_MARKS])
         ]
         rest = f" ({MOST_MARKS} of its {len(panel.boxes):,} boxes)" if len(panel.boxes) > MOST_MARKS else ""
-        panels.append(shapes.MarkedPanel(panel.title + rest, marks))
+        panels.append(shapes.Panel(panel.title + rest, marks))
     return shapes.Picture(row.section, row.caption, shapes.Photo(row.file, row.width, row.height, row.jpeg), panels)
 
 
@@ -96,13 +101,20 @@ def details(results: ResultTables, name: str, findings: Findings) -> tuple[shape
     numbers = {row.class_name: number for number, row in enumerate(classes)}
     gallery = [row for row in results.gallery if row.dataset == name]
     conf, keys = float(results.about.protocol["conf_speed"] or 0), [run.key for run in scored]
-    objects = ListedObjects(results, keys, [row.file for row in gallery], list(numbers), conf)
+    membership = Membership(gallery, [row for row in results.scored_images if row.dataset == name])
+    parts = [
+        shapes.Part(subgroup_name(row.attribute, row.value), subgroup_in_words(row.attribute, row.value), row.boxes)
+        for row in subgroups
+    ]
+    objects = ListedObjects(membership, len(gallery), list(numbers), [part.key for part in parts], conf)
+    objects.read(results, keys)
     gallery = gallery[: objects.images_within(MOST_BOXES // len(results.about.datasets))]
     errors = [row for row in results.label_errors if row.dataset == name]
+    leaked = [row for row in results.leaked_pairs if row.dataset == name]
     figures = shapes.Details(
-        classes=[shapes.Part(row.class_name, row.boxes) for row in classes],
-        subgroups=[shapes.Part(subgroup_name(row.attribute, row.value), row.boxes) for row in subgroups],
-        runs=[_run_details(results, key, numbers, objects.of_run(key, len(gallery))) for key in keys],
+        classes=[shapes.Part(row.class_name, row.class_name, row.boxes) for row in classes],
+        subgroups=parts,
+        runs=[_run_details(results, key, numbers, objects, len(gallery)) for key in keys],
         pairs=pairs(
             results,
             scored,
@@ -114,10 +126,12 @@ def details(results: ResultTables, name: str, findings: Findings) -> tuple[shape
         speed_step=objects.thresholds.index(conf),
         outcomes=list(OUTCOMES),
         error_types=list(TYPES),
-        sizes=[shapes.AreaRange(subgroup_name(SIZE_ATTRIBUTE, size), *AREA_RANGES[size]) for size in SIZES],
+        label_subgroups=membership.of_labels,
         labels=[_labels(row, numbers) for row in gallery],
-        label_errors=errors[:LABEL_ERRORS_SHOWN],
+        label_errors=errors[:MOST_LABEL_ERRORS],
         label_error_count=len(errors),
+        leaked_pairs=leaked[:MOST_LEAKED_PAIRS],
+        leaked_pair_count=len(leaked),
         leakage=findings.leakage,
         coverage=findings.coverage,
         load=load_section(results, name),

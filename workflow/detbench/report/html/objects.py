@@ -1,83 +1,115 @@
-"""Each run's detections, as the gallery and its confidence slider need them."""
+"""Each run's detections, as the gallery and its filters need them. Every count on the page is taken from these."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from detbench.report.html.drawing import svg_path
+from detbench.report.html.membership import Membership
 from detbench.report.html.shapes import Counts, Found, RunObjects
 from detbench.results.keys import RunKey
-from detbench.results.large_tables import read_objects, read_shapes
-from detbench.results.tables import Tables
-from detbench.scoring.errors.objects import FALSE_POSITIVE, HIT, Objects
-from detbench.scoring.rows import LOWEST_LISTED_SCORE
+from detbench.results.large_tables import read_areas, read_objects, read_shapes
+from detbench.results.tables import OnDisk, Tables
+from detbench.scoring.errors.counts import confusion_rows, error_counts
+from detbench.scoring.errors.objects import FALSE_POSITIVE, HIT, MISSED, Objects
+from detbench.scoring.rows import LOWEST_LISTED_SCORE, ConfusionRow
 
 THRESHOLD_STEP = 0.05
 # On the page, a shape takes about as much room as this many boxes.
 BOXES_A_SHAPE = 8
+# Of runs, classes and subgroups together. With more, a subgroup is counted only over all its classes.
+MOST_COUNTS = 40_000
+EVERY = -1
 
 
 def slider_thresholds(conf: float) -> list[float]:
     return sorted({conf, *np.arange(LOWEST_LISTED_SCORE, 1, THRESHOLD_STEP).round(2).tolist()})
 
 
+class _Pictured(NamedTuple):
+    """A run's detections on the gallery's images. `subgroups` are as in `Found`."""
+
+    found: Objects
+    subgroups: NDArray[np.intp]
+    shapes: NDArray[np.object_]
+
+
 class ListedObjects:
-    """Reads a run at a time, and keeps its boxes only on `files`. `found` has the rows of the labels that it hits."""
+    """Reads a run at a time, and keeps its boxes only on the first `images` of the files.
+
+    `found` has the rows of the labels that each run hits.
+    """
 
     def __init__(
-        self, tables: Tables, keys: list[RunKey], files: Sequence[str], class_names: Sequence[str], conf: float
+        self, membership: Membership, images: int, class_names: Sequence[str], subgroups: list[str], conf: float
     ) -> None:
-        self.thresholds, self._images = slider_thresholds(conf), len(files)
+        self._membership, self._images, self._class_names, self._conf = membership, images, class_names, conf
+        self._subgroups = {key: place for place, key in enumerate(subgroups if membership.is_complete else ())}
+        self.thresholds = slider_thresholds(conf)
         self.found: dict[RunKey, NDArray[np.intp]] = {}
+        self.confusion: dict[RunKey, list[ConfusionRow]] = {}
+        self.errors: dict[RunKey, list[int]] = {}
         self._counts: dict[RunKey, list[Counts]] = {}
-        self._pictured: dict[RunKey, Objects] = {}
-        self._shapes: dict[RunKey, NDArray[np.object_]] = {}
+        self._pictured: dict[RunKey, _Pictured] = {}
+
+    def read(self, tables: Tables, keys: list[RunKey]) -> None:
+        is_by_class = len(keys) * len(self._class_names) * len(self._subgroups) <= MOST_COUNTS
         for key in filter(tables.objects.__contains__, keys):
             stored = [table[key] for table in (tables.objects, tables.low_score_objects) if key in table]
-            parts = [read_objects(rows, files, class_names) for rows in stored]
-            shown = (
-                read_shapes(rows, (own.image >= 0) & ~np.isnan(own.score))
-                for rows, own in zip(stored, parts, strict=True)
-            )
-            objects, self._shapes[key] = Objects.joined(parts), np.array([*itertools.chain(*shown)], object)
-            detections = objects.take(~np.isnan(objects.score))
-            self.found[key] = detections.truth[(detections.outcome == HIT) & (detections.score >= conf)]
-            self._counts[key] = self._count(detections)
-            self._pictured[key] = detections.take(detections.image >= 0)
+            self._add(key, stored, is_by_class)
 
-    def _steps(self, detections: Objects) -> NDArray[np.intp]:
-        return np.searchsorted(self.thresholds, detections.score, side="right") - 1
+    def _is_pictured(self, objects: Objects) -> NDArray[np.bool_]:
+        return (objects.image >= 0) & (objects.image < self._images) & ~np.isnan(objects.score)
 
-    def _count(self, detections: Objects) -> list[Counts]:
-        labels, place = np.unique(detections.label, return_inverse=True)
+    def _add(self, key: RunKey, stored: list[OnDisk], is_by_class: bool) -> None:
+        parts = [read_objects(rows, self._membership.files, self._class_names) for rows in stored]
+        shapes = (read_shapes(rows, self._is_pictured(own)) for rows, own in zip(stored, parts, strict=True))
+        confident, objects = parts[0], Objects.joined(parts)
+        self.found[key] = confident.truth[confident.outcome == HIT]
+        self.confusion[key], self.errors[key] = confusion_rows(confident, self._class_names), error_counts(confident)
+        by_label = list(self._membership.by_label(objects, np.concatenate(list(map(read_areas, stored)))))
+        self._counts[key] = list(self._count(objects, EVERY, is_by_class=True))
+        for name, members in itertools.chain(by_label, self._membership.by_image(objects)):
+            if name in self._subgroups:
+                self._counts[key] += self._count(objects.take(members), self._subgroups[name], is_by_class)
+        shown = self._is_pictured(objects)
+        bits = np.sum([members[shown] << place for place, (_, members) in enumerate(by_label)], axis=0)
+        self._pictured[key] = _Pictured(objects.take(shown), bits, np.array([*itertools.chain(*shapes)], object))
+
+    def _steps(self, scores: NDArray[np.float64]) -> NDArray[np.intp]:
+        return np.searchsorted(self.thresholds, scores, side="right") - 1
+
+    def _count(self, objects: Objects, subgroup: int, is_by_class: bool) -> Iterator[Counts]:
+        labels, place = np.unique(objects.label if is_by_class else np.full(len(objects), EVERY), return_inverse=True)
         shape = len(labels), len(self.thresholds)
-        cell = place * shape[1] + self._steps(detections)
+        cell, is_hit = place * shape[1] + self._steps(objects.score), objects.outcome == HIT
         hits, wrong = (
-            np.bincount(cell[detections.outcome == outcome], minlength=shape[0] * shape[1]).reshape(shape).tolist()
-            for outcome in (HIT, FALSE_POSITIVE)
+            np.bincount(cell[own], minlength=shape[0] * shape[1]).reshape(shape).tolist()
+            for own in (is_hit, objects.outcome == FALSE_POSITIVE)
         )
-        return list(map(Counts, labels.tolist(), hits, wrong))
+        is_label = (objects.outcome == MISSED) | (is_hit & (objects.score >= self._conf))
+        boxes = np.bincount(place[is_label], minlength=len(labels)).tolist()
+        return map(Counts, itertools.repeat(subgroup), labels.tolist(), boxes, hits, wrong)
 
     def images_within(self, boxes: int) -> int:
         """How many of the first images hold no more boxes than that, over all runs."""
-        images = np.concatenate([np.empty(0, np.intp), *(own.image for own in self._pictured.values())])
-        boxes //= BOXES_A_SHAPE if any(map(any, self._shapes.values())) else 1
+        images = np.concatenate([np.empty(0, np.intp), *(own.found.image for own in self._pictured.values())])
+        boxes //= BOXES_A_SHAPE if any(any(own.shapes) for own in self._pictured.values()) else 1
         return int(np.searchsorted(np.bincount(images, minlength=self._images).cumsum(), boxes, side="right"))
 
     def of_run(self, key: RunKey, images: int) -> RunObjects | None:
         if key not in self._pictured:
             return None
-        is_shown = self._pictured[key].image < images
-        own, paths = (
-            self._pictured[key].take(is_shown),
-            (shape and svg_path(shape) for shape in self._shapes[key][is_shown]),
-        )
-        percent, boxes = np.floor(100 * own.score + 1e-9), [list[Found]() for _ in range(images)]
-        columns = (own.label, own.box.round(), percent, self._steps(own), own.outcome, own.error, own.truth + 1)
-        for image, row, path in zip(
-            own.image.tolist(), np.column_stack(columns).astype(int).tolist(), paths, strict=True
+        found, subgroups, shapes = self._pictured[key]
+        rows = np.argsort(-found.score, kind="stable")
+        own, boxes = found.take(rows := rows[found.image[rows] < images]), [list[Found]() for _ in range(images)]
+        scores = np.floor(100 * own.score + 1e-9), self._steps(own.score)
+        columns = (own.label, own.box.round(), *scores, own.outcome, own.error, own.truth + 1, subgroups[rows])
+        for image, row, shape in zip(
+            own.image.tolist(), np.column_stack(columns).astype(int).tolist(), shapes[rows], strict=True
         ):
-            boxes[image].append(Found(*row, path or ""))  # type: ignore[call-arg]
+            boxes[image].append(Found(*row, svg_path(shape) if shape else ""))  # type: ignore[call-arg]
         return RunObjects(self._counts[key], len(self.found[key]), boxes)

@@ -2,6 +2,8 @@
 
 import base64
 import gzip
+import shlex
+from datetime import UTC, datetime
 from pathlib import Path
 
 import jinja2
@@ -13,9 +15,14 @@ from detbench.data.dataset import Dataset
 from detbench.data.steps import Scenes
 from detbench.report.findings import Findings
 from detbench.report.html.details import details
+from detbench.report.html.shapes import Project
 from detbench.report.html.summary import summary
+from detbench.results.about import About
+from detbench.results.glossary import FIGURES
+from detbench.results.manifest import FLEETING_CONFIG
 from detbench.results.pictures.scenes import scene_strips
 from detbench.results.store import ResultTables
+from detbench.results.wording import period
 
 TEMPLATES = Path(__file__).parent / "templates"
 NOT_SHOWN = (
@@ -25,9 +32,9 @@ NOT_SHOWN = (
     "head_to_head",
     "production_images",
     "worst_images",
-    "scored_images",
 )
 ON_THE_PAGE = 300
+PLAIN_CONFIGS = ("detbench", "config")
 
 
 def _packed(content: bytes) -> str:
@@ -42,7 +49,32 @@ def _import_map() -> dict[str, dict[str, str]]:
     }
 
 
-def render(results: ResultTables) -> str:
+def _project_name(about: About, folder: Path) -> str:
+    """That of its config or, where that says nothing, of the folder that holds the config or the results."""
+    configs = [Path(path) for path in (about.inputs.configs if about.inputs else ())]
+    if len(configs) == 1 and not configs[0].name.startswith("."):
+        return configs[0].parent.name if configs[0].stem in PLAIN_CONFIGS else configs[0].stem
+    return folder.parent.name if folder.name == "results" else folder.name
+
+
+def _date(results: ResultTables) -> str:
+    moments = [run.timed_at for run in results.runs if run.timed_at]
+    moments += [datetime.fromtimestamp(results.about.started, UTC)] if results.about.started else []
+    return period(max(moments), max(moments)) if moments else ""
+
+
+def _command(about: About, folder: Path, config: str) -> str:
+    """A config that was given in Python is gone, so the command saves it again."""
+    if f"/{FLEETING_CONFIG}" not in about.command:
+        return about.command
+    return (
+        f"cd {shlex.quote(str(folder.parent))} && printf %s {shlex.quote(config)} > work/from-python.yaml "
+        "&& detbench run work/from-python.yaml"
+    )
+
+
+def render(results: ResultTables, place: str) -> str:
+    """`place` is where a command finds the results: an absolute path, or a URL."""
     summaries, packed, photos = [], [], []
     for name in results.about.datasets:
         findings = Findings(results, name)
@@ -50,17 +82,21 @@ def render(results: ResultTables) -> str:
         summaries.append(summary(results, name, findings))
         packed.append(_packed(msgspec.json.encode(figures)))
         photos.append(pictures)
+    config = yaml.safe_dump(results.about.config, sort_keys=False, allow_unicode=True, default_flow_style=None)
     timed = [run for run in results.runs if run.total_ms]
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.policies["json.dumps_function"] = lambda value, **_: msgspec.json.encode(value).decode()
     return environment.get_template("report.html").render(
-        summaries=summaries,
+        name=_project_name(results.about, Path(place)),
+        date=_date(results),
+        project=Project(shlex.quote(place), FIGURES, summaries),
         details=packed,
         photos=photos,
         about=results.about,
-        config=yaml.safe_dump(results.about.config, sort_keys=False, allow_unicode=True, default_flow_style=None),
+        config=config,
+        command=_command(results.about, Path(place), config),
         machines=list(dict.fromkeys((run.key.hardware, run.machine, run.cpu, run.gpu, run.threads) for run in timed)),
         versions=list(dict.fromkeys(run.versions.strip("{}").replace('"', "") for run in timed if run.versions)),
         plotly=_packed(get_plotlyjs().encode()),

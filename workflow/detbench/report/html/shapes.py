@@ -6,7 +6,15 @@ from msgspec import Struct
 
 from detbench.measure.steps import CameraRow, ThroughputRow
 from detbench.report.load_section import LoadSection
-from detbench.results.rows import CoverageRow, Crop, LabelErrorRow, LeakageRow, RobustnessRow, Run, Verdict
+from detbench.results.rows import (
+    CoverageRow,
+    Crop,
+    LabelErrorRow,
+    LeakageRow,
+    LeakedPairRow,
+    RobustnessRow,
+    Run,
+)
 from detbench.scoring.rows import Box, ErrorRow, FoldRow, Outcome, SubgroupRow
 
 
@@ -18,10 +26,12 @@ class Sentence(Struct):
     hardware: str | None = None
 
 
-class Cell(Struct):
-    verdict: Verdict
-    figure: str
-    notes: list[str]
+class Mark(Struct):
+    """How a run does on one requirement: `text` is its figure or its name, and `note` the reason."""
+
+    status: Literal["pass", "unsure", "fail", "waived", "not checked"]
+    text: str
+    note: str
 
 
 class Requirement(Struct):
@@ -32,17 +42,23 @@ class Requirement(Struct):
 class RunLine(Struct):
     """`series` is its name without the input size, and `argument` its id as a shell takes it.
 
-    `cells` follow the summary's `requirements`.
+    Runs of one `family` differ only in their `variant`: the format or the hardware.
+    `outcome` is the one word for how it did. `cells` follow the summary's `requirements`.
     """
 
     id: str
     name: str
     series: str
+    family: str
+    variant: str
     argument: str
+    outcome: str
     on_front: bool
     is_paired: bool
+    weakest: str | None
+    weakest_map: float | None
     row: Run
-    cells: list[Cell | None]
+    cells: list[list[Mark]]
 
 
 class Answer(Struct):
@@ -50,24 +66,36 @@ class Answer(Struct):
 
     hardware: str | None
     run: int
-    verdict: str
-    lines: list[str]
+    headline: str
+    reason: str
+    stated: list[str]
+    losers: list[str]
 
 
 class Summary(Struct):
-    """All that the first screen and the table need of one dataset."""
+    """All that the first screen and the table need of one dataset. `baselines` say what each of them does."""
 
     name: str
     description: str
     images: int
+    sha256: str
     most_p95_ms: float | None
     least_map: float | None
     answers: list[Answer]
     requirements: list[Requirement]
     runs: list[RunLine]
+    baselines: list[str]
     urgent: list[str]
     remarks: list[str]
     sentences: list[Sentence]
+
+
+class Project(Struct):
+    """`results` is their folder as a shell takes it, and `figures` has the name of each column of a run."""
+
+    results: str
+    figures: dict[str, str]
+    summaries: list[Summary]
 
 
 class ClassFigures(Struct, array_like=True):
@@ -84,9 +112,11 @@ class Confusion(Struct):
 
 
 class Counts(Struct, array_like=True):
-    """One class's detections, by the last of the page's thresholds that each reaches."""
+    """One class in one subgroup, where -1 is all. Detections go by the last of the thresholds that each reaches."""
 
+    subgroup: int
     label: int
+    labels: int
     hits: list[int]
     false_positives: list[int]
 
@@ -94,7 +124,7 @@ class Counts(Struct, array_like=True):
 class Found(Struct, array_like=True, gc=False):
     """`step` is the last threshold that it reaches. `outcome` and `error` are places in the page's lists, or -1.
 
-    `path` draws its mask, keypoints or rotated box, if it has one.
+    `subgroups` has a bit for each of the `label_subgroups`. `path` draws its mask, keypoints or rotated box, if it has one.
     """
 
     label: int
@@ -107,11 +137,12 @@ class Found(Struct, array_like=True, gc=False):
     outcome: int
     error: int
     label_id: int
+    subgroups: int
     path: str
 
 
 class RunObjects(Struct):
-    """`boxes` has a list for each image of the gallery. `found` counts the labels that it finds at `conf_speed`."""
+    """`boxes` has a list for each image of the gallery, by falling score. `found` counts its hits."""
 
     counts: list[Counts]
     found: int
@@ -125,6 +156,7 @@ class RunDetails(Struct):
     subgroups: list[SubgroupRow]
     curve: list[float]
     errors: list[ErrorRow]
+    missed: int
     confusion: Confusion
     robustness: list[RobustnessRow]
     folds: list[FoldRow]
@@ -149,14 +181,11 @@ class Pairs(Struct):
 
 
 class Part(Struct):
+    """A class or subgroup. Pictures and the address know it by its `key`."""
+
+    key: str
     name: str
     boxes: int
-
-
-class AreaRange(Struct):
-    subgroup: str
-    low: float
-    high: float
 
 
 class Label(Struct, array_like=True):
@@ -185,10 +214,12 @@ class Details(Struct):
     speed_step: int
     outcomes: list[Outcome]
     error_types: list[str]
-    sizes: list[AreaRange]
+    label_subgroups: list[str]
     labels: list[list[Label]]
     label_errors: list[LabelErrorRow]
     label_error_count: int
+    leaked_pairs: list[LeakedPairRow]
+    leaked_pair_count: int
     leakage: list[LeakageRow]
     coverage: list[CoverageRow]
     load: LoadSection | None
@@ -203,21 +234,21 @@ class Photo(Struct):
     subgroups: list[str] = []
 
 
-class Mark(Struct):
+class JudgedBox(Struct):
     kind: Outcome | Literal["label", "detection"]
     box: Box
 
 
-class MarkedPanel(Struct):
+class Panel(Struct):
     title: str
-    marks: list[Mark]
+    boxes: list[JudgedBox]
 
 
 class Picture(Struct):
     section: str
     caption: str
     photo: Photo
-    panels: list[MarkedPanel]
+    panels: list[Panel]
 
 
 class Photos(Struct):

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from detbench.report.findings import Findings
-from detbench.report.html.shapes import Answer, Cell, Requirement, RunLine, Sentence, Summary
+from detbench.report.html.shapes import Answer, Mark, Requirement, RunLine, Sentence, Summary
+from detbench.results.glossary import BASELINES, requirement_name, run_name, subgroup_in_words, weakest_subgroup
 from detbench.results.keys import varying
 from detbench.results.rows import Run, VerdictRow
 from detbench.results.store import ResultTables
 from detbench.results.wording import millis, points, rate_with_interval
-from detbench.verdict.advice import BUILT_IN, in_a_line
-from detbench.verdict.bounds import worst
+from detbench.verdict.advice import BUILT_IN, in_a_line, status_of
 
 CHECKS = Requirement("built-in checks", "")
+VARIANT = ("format", "hardware")
 UNITS = {"p95_ms": "ms", "file_mb": "MB"}
 AT_MOST = (*UNITS, "map_loss", "false_positives_per_image", ".count_bias")
 
@@ -33,24 +34,29 @@ def _figure(requirement: str, value: float | None) -> str:
 
 def _requirement(row: VerdictRow) -> Requirement:
     side = "at most" if row.requirement.endswith(AT_MOST) else "at least"
-    return Requirement(row.requirement, "" if row.limit is None else f"{side} {_figure(row.requirement, row.limit)}")
+    limit = "" if row.limit is None else f"{side} {_figure(row.requirement, row.limit)}"
+    return Requirement(requirement_name(row.requirement), limit)
 
 
-def _cell(row: VerdictRow) -> Cell:
-    return Cell(row.verdict, _figure(row.requirement, row.value) or row.subject or "", [in_a_line(row)])
-
-
-def _cells(rows: list[VerdictRow], stated: list[Requirement]) -> Iterator[Cell | None]:
-    by_name = {row.requirement: row for row in rows}
-    for row in (by_name.get(requirement.name) for requirement in stated):
-        yield _cell(row) if row else None
-    checks = [row for row in rows if row.requirement in BUILT_IN]
-    lacking = [
-        row.requirement + (" waived" if row.waived else "") for row in checks if row.verdict != "pass" or row.waived
+def _cells(run: Run, rows: list[VerdictRow], stated: list[str]) -> Iterator[list[Mark]]:
+    """Each built-in check that is no plain pass has a mark of its own. A run with no mAP has none at all."""
+    by_name = {row.requirement: row for row in rows if run.map is not None}
+    for row in map(by_name.get, stated):
+        figure = (_figure(row.requirement, row.value) or row.subject or "") if row else ""
+        yield [Mark(status_of(row, run), figure, in_a_line(row, run))] if row else []
+    checks = [
+        Mark(status_of(row, run), requirement_name(name), in_a_line(row, run))
+        for name, row in by_name.items()
+        if name in BUILT_IN
     ]
-    yield (
-        Cell(worst(row.verdict for row in checks), ", ".join(lacking), list(map(in_a_line, checks))) if checks else None
-    )
+    lacking = [mark for mark in checks if mark.status != "pass"]
+    yield lacking or ([Mark("pass", "all", "\n".join(mark.note for mark in checks))] if checks else [])
+
+
+def _outcome(run: Run) -> str:
+    if run.status != "ok":
+        return run.status
+    return "recommended" if run.recommended else run.verdict or "baseline"
 
 
 def _sentences(findings: Findings) -> Iterator[Sentence]:
@@ -77,32 +83,44 @@ def _slim(run: Run) -> Run:
 def summary(results: ResultTables, name: str, findings: Findings) -> Summary:
     runs, verdicts = findings.runs, results.verdicts
     rows = (row for run in runs for row in verdicts.get(run.key, ()) if row.requirement not in BUILT_IN)
-    stated = list({row.requirement: _requirement(row) for row in rows}.values())
+    stated = {row.requirement: _requirement(row) for row in rows}
     on_front = {run.key for front in findings.fronts() for run in front.runs}
     paired = {run.key for speeds in findings.speeds.values() if speeds.is_head_to_head for run in speeds.runs}
-    unsized = [axis for axis in varying([run.key for run in runs]) if axis != "image_size"]
-    places, warnings = {run.key: place for place, run in enumerate(runs)}, findings.warnings()
+    axes, places = varying([run.key for run in runs]), {run.key: place for place, run in enumerate(runs)}
+    warnings, baselines = findings.warnings(), {run.key.model for run in runs if run.kind == "baseline"}
+
+    def line(run: Run) -> RunLine:
+        weakest = weakest_subgroup(results.subgroups.get(run.key, ()))
+        return RunLine(
+            id=run.key.id,
+            name=findings.name(run),
+            series=run_name(run, (axis for axis in axes if axis != "image_size")),
+            family=run_name(run, (axis for axis in axes if axis not in VARIANT)),
+            variant=" ".join(run.key.words(axis for axis in axes if axis in VARIANT)),
+            argument=shlex.quote(run.key.id),
+            outcome=_outcome(run),
+            on_front=run.key in on_front,
+            is_paired=run.key in paired,
+            weakest=subgroup_in_words(weakest.attribute, weakest.value) if weakest else None,
+            weakest_map=weakest.map if weakest else None,
+            row=_slim(run),
+            cells=list(_cells(run, verdicts.get(run.key, []), list(stated))),
+        )
+
     return Summary(
         name=name,
         description=findings.facts.describe(name),
         images=findings.facts.images,
+        sha256=findings.facts.sha256 or "",
         most_p95_ms=results.about.requirements.p95_ms,
         least_map=results.about.requirements.map,
-        answers=[Answer(own.hardware, places[own.run.key], own.verdict, own.losers) for own in findings.advice],
-        requirements=[*stated, CHECKS],
-        runs=[
-            RunLine(
-                id=run.key.id,
-                name=findings.name(run),
-                series=run.key.name(unsized),
-                argument=shlex.quote(run.key.id),
-                on_front=run.key in on_front,
-                is_paired=run.key in paired,
-                row=_slim(run),
-                cells=list(_cells(verdicts.get(run.key, []), stated)),
-            )
-            for run in runs
+        answers=[
+            Answer(own.hardware, places[own.run.key], own.headline, own.reason, own.stated, own.losers)
+            for own in findings.advice
         ],
+        requirements=[*stated.values(), CHECKS],
+        runs=list(map(line, runs)),
+        baselines=[f"The {title} {method}." for key, (title, method) in BASELINES.items() if key in baselines],
         urgent=[warning.text for warning in warnings if warning.is_urgent],
         remarks=[warning.text for warning in warnings if not warning.is_urgent],
         sentences=list(_sentences(findings)),

@@ -1,14 +1,14 @@
 // A picture, or a region of it, with boxes and shapes drawn over it.
-/** @import { Crop, Mark, Photo } from "report/shapes.js" */
+/** @import { Crop, JudgedBox, Photo } from "report/shapes.js" */
 import { bytesOf } from "report/data.js";
 import { add, share } from "report/dom.js";
 
 /**
  * @typedef {{ x: number, y: number, width: number, height: number }} Region
- * @typedef {Region & { kind: Mark["kind"], name: string, score: number | null, path?: string, isChosen?: boolean }} Drawn
+ * @typedef {Region & { kind: JudgedBox["kind"], name: string, score: number | null, path?: string, isChosen?: boolean }} Drawn
  */
 
-/** @type {Record<Mark["kind"], [sign: string, words: string]>} */
+/** @type {Record<JudgedBox["kind"], [sign: string, words: string]>} */
 export const KINDS = {
   hit: ["✓ ", "hit"],
   missed: ["− ", "missed label"],
@@ -18,7 +18,7 @@ export const KINDS = {
   detection: ["", "detection"],
 };
 
-/** @type {Mark["kind"][]} */
+/** @type {JudgedBox["kind"][]} */
 const OUTCOMES = ["hit", "missed", "false_positive", "ignored"];
 
 /** @type {WeakMap<Photo | Crop, string>} */
@@ -83,6 +83,7 @@ export function drawPhoto(parent, photo, boxes, crop) {
     node.classList.toggle("shaped", Boolean(box.path?.includes("l")));
     node.classList.toggle("chosen", Boolean(box.isChosen));
     node.classList.toggle("at-top", box.y < 0.06 * photo.height);
+    node.classList.toggle("at-bottom", box.y + box.height > 0.94 * photo.height);
     node.classList.toggle("at-right", box.x > 0.75 * photo.width);
     place(node, box, view);
     if (!crop) add(node, "span", {}, tagOf(box));
@@ -90,8 +91,9 @@ export function drawPhoto(parent, photo, boxes, crop) {
   return frame;
 }
 
-/** @type {(parent: Element, kinds?: Mark["kind"][]) => void} */
+/** @type {(parent: Element, kinds?: JudgedBox["kind"][]) => void} */
 export function drawLegend(parent, kinds = OUTCOMES) {
+  if (!kinds.length) return;
   const list = add(parent, "ul", { class: "legend", "aria-label": "Legend" });
   for (const kind of kinds) {
     const item = add(list, "li");

@@ -1,5 +1,5 @@
 // The summaries are read at once. The rest, and Plotly, are unpacked after the first screen has been drawn.
-/** @import { Details, Photos, RunDetails, RunLine, Summary } from "report/shapes.js" */
+/** @import { Details, Photos, Project, RunDetails, RunLine, Summary } from "report/shapes.js" */
 import { add, one } from "report/dom.js";
 
 /**
@@ -25,8 +25,9 @@ export function bytesOf(base64) {
 const unpack = (id) =>
   new Response(new Blob([bytesOf(contentOf(id))]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
 
-/** @type {Summary[]} */
-export const summaries = JSON.parse(contentOf("summaries"));
+/** @type {Project} */
+export const project = JSON.parse(contentOf("project"));
+export const { summaries, figures } = project;
 
 let plotlySource = "";
 
@@ -48,11 +49,9 @@ export async function unpackDataset(summary) {
 /** @type {(run: RunLine, hardware: string) => boolean} A baseline or a predictions file belongs with every entry. */
 export const isOn = (run, hardware) => !hardware || [hardware, null].includes(run.row.key.hardware);
 
-/** @type {(data: Dataset, other?: Scored) => Scored} The recommended run or the nearest, else the most accurate. */
-export function firstChoice(data, other) {
-  const answers = data.summary.answers.map((answer) => data.every[answer.run]);
-  const models = data.every.filter((run) => run.row.kind === "model");
-  const rivals = models.filter((run) => run.row.key.model !== other?.row.key.model);
-  const choices = [...answers, ...rivals, ...models, ...data.every].filter((run) => run && run !== other);
-  return choices.find((run) => isOn(run, data.hardware)) ?? data.every[0];
+/** @type {(data: Dataset, among?: Scored[]) => Scored} The recommended run or the nearest, else the first model. */
+export function leadOf(data, among = data.every) {
+  const here = among.filter((run) => isOn(run, data.hardware));
+  const isAnswer = (/** @type {Scored} */ run) => data.summary.answers.some((answer) => answer.run === run.place);
+  return here.find(isAnswer) ?? here.find((run) => run.row.kind === "model") ?? here[0] ?? among[0];
 }

@@ -33,6 +33,12 @@ export function bullets(parent, texts, style = "") {
   for (const text of texts) sentence(list, "li", text);
 }
 
+/** @type {(body: Element, text: string) => void} It opens the section that `body` is in. */
+export function finding(body, text) {
+  const holder = one(".sentences", body.closest("section") ?? body);
+  holder.prepend(sentence(holder, "p", text));
+}
+
 /** @type {(parent: Element, text: string) => HTMLElement} */
 export const remark = (parent, text) => add(parent, "p", { class: "quiet" }, text);
 

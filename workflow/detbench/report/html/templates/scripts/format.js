@@ -12,7 +12,7 @@ export const hundredfold = (value) => (value === null || value === undefined ? n
 export const points = (value) => fixed(hundredfold(value), 1);
 
 /** @type {(value: Figure) => string} */
-export const signed = (value) => (value && value > 0 ? "+" : "") + points(value);
+export const signed = (value) => ((value && value > 0 ? "+" : "") + points(value)).replace(/^[+-]0\.0$/, "0.0");
 
 /** @type {(value: Figure) => string} */
 export const percent = (value) => (points(value) ? `${fixed(hundredfold(value), 0)}%` : "none");
@@ -42,3 +42,6 @@ export const distinct = (values) => [...new Set(values)];
 
 /** @type {(values: number[]) => number} */
 export const sum = (values) => values.reduce((total, value) => total + value, 0);
+
+/** @type {<T>(items: T[], measure: (item: T) => number) => T} The first of the highest; `items` is not empty. */
+export const highest = (items, measure) => items.reduce((best, item) => (measure(item) > measure(best) ? item : best));

@@ -1,30 +1,44 @@
 // One run's hits and mistakes, as crops.
-/** @import { Dataset, Scored } from "report/data.js" */
-/** @import { Judged } from "report/objects.js" */
-/** @import { Changes } from "report/state.js" */
-import { drawLegend, KINDS, tagOf } from "report/boxes.js";
-import { nameOf } from "report/columns.js";
-import { inputs, named, offer } from "report/controls.js";
-import { firstChoice } from "report/data.js";
-import { add, remark } from "report/dom.js";
-import { count, counted, percent } from "report/format.js";
-import { objectsOn, totals } from "report/objects.js";
-import { choose, goTo, state } from "report/state.js";
-import { drawTiles, showWhole, viewer } from "report/viewer.js";
 
-/** @type {(data: Dataset, key: "run" | "a" | "b", other?: Scored) => Scored} */
-export function offerRuns(data, key, other) {
+/** @import { Dataset, Scored } from "report/data.js" */
+/** @import { Cell, Judged } from "report/objects.js" */
+/** @import { Changes, Key } from "report/state.js" */
+import { drawLegend, KINDS, tagOf } from "report/boxes.js";
+import { drawFilters, inputs, named, offer } from "report/controls.js";
+import { leadOf } from "report/data.js";
+import { finding, remark } from "report/dom.js";
+import { count, counted, percent } from "report/format.js";
+import { NEARLY, objectsOn, totals, UNSEEN } from "report/objects.js";
+import { goTo, state } from "report/state.js";
+import { drawTiles } from "report/viewer.js";
+
+/** @type {(data: Dataset, key: "run" | "a" | "b", fallback?: Scored) => Scored} */
+export function offerRuns(data, key, fallback = leadOf(data)) {
   const id = offer(
     key,
-    data.every.map((run) => [run.id, nameOf(run)]),
-    firstChoice(data, other).id,
+    data.every.map((run) => [run.id, run.name]),
+    fallback.id,
   );
-  return data.every.find((run) => run.id === id) ?? data.every[0];
+  return data.every.find((run) => run.id === id) ?? fallback;
 }
 
-/** @type {(run: Scored, filters: Changes) => void} With the other filters cleared. */
-export const showExamples = (run, filters) =>
-  goTo("failures", { run: run.id, class: "", kind: "", subgroup: "", labelled: "", confidence: "", ...filters });
+/** @type {(run: Scored, filters: Changes) => (() => void) | undefined} What opens them, with no other filter. */
+export const examplesOf = (run, filters) =>
+  run.details.objects
+    ? () => goTo("failures", { run: run.id, class: "", kind: "", subgroup: "", cell: "", confidence: "", ...filters })
+    : undefined;
+
+/** @type {(data: Dataset, run: Scored) => (string | null)[]} Of its confusion matrix. "" is every other class. */
+export const confusedNames = (data, run) => [
+  ...run.details.confusion.classes.map((label) => data.details.classes[label].name),
+  ...["", null],
+];
+
+/** @type {(cell: Cell) => string} */
+function cellInWords([labelled, found]) {
+  const [label, detection] = [labelled, found].map((name) => name || "another class");
+  return `${labelled === null ? "no label" : `labelled ${label}`}, ${found === null ? "not detected" : `detected as ${detection}`}`;
+}
 
 /** @type {(data: Dataset) => number} */
 function offerThresholds({ details }) {
@@ -37,35 +51,61 @@ function offerThresholds({ details }) {
   return step;
 }
 
-/** @type {(data: Dataset) => { name: string, keeps: (box: Judged, ofImage: string[]) => boolean }} */
-function offerFilters({ details }) {
-  const classes = named(details.classes.map((own) => own.name).sort());
-  const errors = details.error_types.filter((type) => type !== "missed");
-  const name = offer("class", [["", "all"], ...classes]);
-  const labelled = offer("labelled", [["", "anything"], ...classes]);
-  const subgroup = offer("subgroup", [["", "all"], ...named(details.subgroups.map((own) => own.name))]);
-  const kind = offer("kind", [
-    ["", "all mistakes"],
-    ["missed", "missed labels"],
-    ["false_positive", "false positives"],
-    ...errors.map((type) => /** @type {[string, string]} */ ([type, `false positives: ${type}`])),
-    ["hit", "hits"],
-    ["ignored", "ignored"],
-    ["any", "everything"],
+/** @type {(data: Dataset) => [string, string][]} */
+const kindsOf = ({ details }) => [
+  ["", "all mistakes"],
+  ["missed", "missed labels"],
+  [UNSEEN, `missed labels: ${UNSEEN}`],
+  [NEARLY, `missed labels: ${NEARLY}`],
+  ["false_positive", "false positives"],
+  ...details.error_types
+    .filter((type) => type !== "missed")
+    .map((type) => /** @type {[string, string]} */ ([type, `false positives: ${type}`])),
+  ["hit", "hits"],
+  ["ignored", "ignored"],
+  ["any", "everything"],
+];
+
+/** @type {(data: Dataset, run: Scored) => { cell?: Cell, isIn: (box: Judged) => boolean }} */
+function chosenCell(data, run) {
+  const names = confusedNames(data, run);
+  const cells = names.flatMap((labelled) => names.map((found) => /** @type {Cell} */ ([labelled, found])));
+  const cell = cells.find((own) => JSON.stringify(own) === state("cell"));
+  const isIn = (/** @type {Judged} */ box) =>
+    !cell || Boolean(box.cell?.every((name, side) => (names.includes(name) ? name : "") === cell[side]));
+  return { cell, isIn };
+}
+
+/** @param {Dataset} data @param {Scored} run @param {number} step */
+function offerFilters(data, run, step) {
+  const { classes, subgroups, thresholds, speed_step } = data.details;
+  const [kinds, { cell, isIn }] = [kindsOf(data), chosenCell(data, run)];
+  const name = offer("class", [["", "all"], ...named(classes.map((own) => own.name).sort())]);
+  const key = offer("subgroup", [
+    ["", "all"],
+    ...subgroups.map((own) => /** @type {[string, string]} */ ([own.key, own.name])),
   ]);
-  return {
-    name,
-    keeps: (box, ofImage) =>
-      (kind ? ["any", box.kind, box.error].includes(kind) : box.kind === "missed" || box.kind === "false_positive") &&
-      [box.name, ""].includes(name) &&
-      [box.labelled, ""].includes(labelled) &&
-      [...box.subgroups, ...ofImage, ""].includes(subgroup),
-  };
+  const [kind, subgroup] = [offer("kind", kinds), subgroups.find((own) => own.key === key)];
+  /** @type {[string | false | undefined, Key][]} */
+  const active = [
+    [name && `Class: ${name}`, "class"],
+    [subgroup && `Subgroup: ${subgroup.name}`, "subgroup"],
+    [kind && `Outcome: ${kinds.find(([own]) => own === kind)?.[1]}`, "kind"],
+    [cell && `Confusion: ${cellInWords(cell)}`, "cell"],
+    [step !== speed_step && `Confidence: ${thresholds[step]}`, "confidence"],
+  ];
+  /** @type {(box: Judged, ofImage: string[]) => boolean} */
+  const keeps = (box, ofImage) =>
+    (kind ? ["any", box.kind, box.error].includes(kind) : box.kind === "missed" || box.kind === "false_positive") &&
+    [box.name, ""].includes(name) &&
+    [...box.subgroups, ...ofImage, ""].includes(key) &&
+    isIn(box);
+  return { name, subgroup, keeps, active: /** @type {[string, Key][]} */ (active.filter(([text]) => text)) };
 }
 
 /** @type {(box: Judged) => string} */
 function captionOf(box) {
-  const cause = box.error === "class" ? `labelled ${box.labelled}` : box.error;
+  const cause = box.error === "class" && box.labelled ? `labelled ${box.labelled}` : box.error;
   return `${tagOf(box)}: ${KINDS[box.kind][1]}${cause ? `, ${cause}` : ""}`;
 }
 
@@ -80,35 +120,36 @@ export function sampleOf({ photos, summary }) {
   );
 }
 
+/** @type {(found: ReturnType<typeof totals>, subject: string, threshold: number) => string} */
+function ratesInWords(found, subject, threshold) {
+  if (!found) return `This page does not hold precision and recall for ${subject}. Clear a filter to see them.`;
+  const { hits, wrong, labels } = found;
+  const [precision, recall] = [hits + wrong, labels].map((whole) => percent(whole ? hits / whole : null));
+  return (
+    `At confidence ${threshold}: precision ${precision}, recall ${recall} for ${subject}. All the scored images hold ` +
+    `${counted(hits, "hit")}, ${counted(labels - hits, "missed label")} and ${counted(wrong, "false positive")}.`
+  );
+}
+
 /** @type {(parent: HTMLElement, data: Dataset) => void} */
 export function drawGallery(parent, data) {
   if (!data.every.some((run) => run.details.objects)) return;
-  const [run, step, { name, keeps }] = [offerRuns(data, "run"), offerThresholds(data), offerFilters(data)];
-  if (!run.details.objects)
-    return void remark(parent, "This run comes from results that list no objects. Run it again.");
-  const { hits, wrong, labels } = totals(data, run, name, step);
-  const [precision, recall] = [hits + wrong, labels].map((whole) => percent(whole ? hits / whole : null));
-  const rates = add(parent, "p", { class: "rates" });
-  add(rates, "strong", {}, `At confidence ${data.details.thresholds[step]}: precision ${precision}, recall ${recall}.`);
-  const mistakes = `${count(labels - hits)} missed and ${counted(wrong, "false positive")}`;
-  rates.append(
-    ` ${run.name} has ${counted(hits, "hit")}, ${mistakes}${name && ` of ${name}`} on all the scored images.`,
-  );
-
-  /** @type {(image: number, chosen?: number) => void} */
-  function show(image, chosen) {
-    const boxes = objectsOn(data, run, image, step).map((box, place) => ({ ...box, isChosen: place === chosen }));
-    showWhole(data.photos.gallery[image], [{ title: `${run.name} at ${data.details.thresholds[step]}`, boxes }]);
-  }
+  const [run, step] = [offerRuns(data, "run"), offerThresholds(data)];
+  const [{ name, subgroup, keeps, active }, threshold] = [offerFilters(data, run, step), data.details.thresholds[step]];
+  if (!run.details.objects) return finding(parent, "This run comes from results that list no objects. Run it again.");
+  const narrowed = [name, subgroup?.name].filter(Boolean).join(", ");
+  const subject = run.name + (narrowed && ` (${narrowed})`);
+  finding(parent, ratesInWords(totals(data, run, name, subgroup?.key ?? "", step), subject, threshold));
+  drawFilters(parent, active);
   const tiles = data.photos.gallery.flatMap((photo, image) => {
-    const own = [...objectsOn(data, run, image, step).entries()].filter(([, box]) => keeps(box, photo.subgroups));
-    return own.map(([place, box], turn) => {
-      const open = () => {
-        show(image, place);
-        choose({ image: photo.file });
-      };
-      return { photo, box, caption: captionOf(box), open, turn: (turn + image) % own.length };
-    });
+    const boxes = objectsOn(data, run, image, step);
+    const own = boxes.filter((box) => keeps(box, photo.subgroups));
+    return own.map((box, turn) => ({
+      ...{ photo, box, caption: captionOf(box), turn: (turn + image) % own.length },
+      panels: () => [
+        { title: `${run.name} at ${threshold}`, boxes: boxes.map((each) => ({ ...each, isChosen: each === box })) },
+      ],
+    }));
   });
   const matches = data.photos.gallery.length ? `${counted(tiles.length, "object")} in the pictures. ` : "";
   remark(parent, matches + sampleOf(data));
@@ -116,8 +157,7 @@ export function drawGallery(parent, data) {
   // The images take turns, from different boxes, so that no one image or kind of mistake fills the screen.
   drawTiles(
     parent,
+    "gallery",
     tiles.sort((a, b) => a.turn - b.turn),
   );
-  const linked = data.photos.gallery.findIndex((photo) => photo.file === state("image"));
-  if (linked >= 0 && !viewer.open) show(linked);
 }

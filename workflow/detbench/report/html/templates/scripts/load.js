@@ -1,7 +1,7 @@
 // Throughput and cameras.
 /** @import { Dataset, Scored } from "report/data.js" */
-import { bullets, remark } from "report/dom.js";
-import { count, counted, distinct, millis } from "report/format.js";
+import { bullets, finding, remark } from "report/dom.js";
+import { count, counted, distinct, highest, millis } from "report/format.js";
 import { bars, guide, line, MOST_LINES, plot } from "report/plot.js";
 import { firstRuns, plainTable } from "report/tables.js";
 
@@ -23,11 +23,8 @@ function bySetting(data, rowsOf) {
 export function drawThroughput(parent, data) {
   if (!data.details.load) return;
   for (const text of data.details.load.sentences) remark(parent, text);
-  const settings = firstRuns(
-    parent,
-    bySetting(data, (run) => run.details.throughput),
-    MOST_LINES,
-  );
+  const every = bySetting(data, (run) => run.details.throughput);
+  const settings = firstRuns(parent, every, MOST_LINES);
   // In Offline every image waits from the start, so its latency says nothing.
   const timed = settings.map(({ name, rows }) => ({ name, rows: rows.filter((row) => row.scenario !== "Offline") }));
   const lines = timed.map(({ name, rows }, place) =>
@@ -50,10 +47,18 @@ export function drawThroughput(parent, data) {
     plot(parent, lines, { title: "images a second" }, { title: "p95 with queueing, ms" });
     plainTable(parent, "Throughput against latency", ["run", "scenario", "images/s", "p95, ms", "LoadGen"], figures);
   }
-  const offline = settings.flatMap(({ name, rows }) =>
+  const offline = every.flatMap(({ name, rows }) =>
     rows
       .filter((row) => row.scenario === "Offline")
       .map((row) => ({ name, values: [row.images_per_s ?? 0], note: row.valid ? "" : "invalid" })),
+  );
+  const valid = offline.filter((own) => !own.note);
+  const best = valid.length ? highest(valid, (own) => own.values[0]) : null;
+  finding(
+    parent,
+    best
+      ? `Highest throughput: ${millis(best.values[0])} images a second, by ${best.name}.`
+      : "No run has a valid figure for throughput.",
   );
   bars(parent, ["Offline, images a second"], offline, millis);
   plainTable(parent, "Throughput of every run", data.details.load.headers, data.details.load.rows);
@@ -65,6 +70,14 @@ export function drawCameras(parent, data) {
   const tried = bySetting(data, (run) => run.details.cameras.toSorted((a, b) => (a.streams ?? 0) - (b.streams ?? 0)));
   const settings = firstRuns(parent, tried, MOST_LINES);
   if (!settings.length) return;
+  const held = tried.flatMap(({ name, rows }) => rows.filter((row) => row.holds).map((row) => ({ name, row })));
+  const best = held.length ? highest(held, ({ row }) => row.streams ?? 0) : null;
+  finding(
+    parent,
+    best
+      ? `Most cameras: ${count(best.row.streams)} at ${best.row.fps} fps, by ${best.name}.`
+      : "No run holds even one camera.",
+  );
   const lines = settings.map(({ name, rows }, place) =>
     line(
       name,

@@ -2,15 +2,15 @@
 /** @import { Overview, Unpacked } from "report/data.js" */
 /** @import { Summary } from "report/shapes.js" */
 /** @import { View } from "report/views.js" */
-import { named, offer, watchControls } from "report/controls.js";
+import { drawFilters, named, offer, watchControls } from "report/controls.js";
 import { summaries, unpackDataset } from "report/data.js";
-import { all, one, remark, sentence } from "report/dom.js";
+import { add, all, one, remark, sentence } from "report/dom.js";
 import { distinct } from "report/format.js";
 import { clearCharts, drawWaitingCharts } from "report/plot.js";
 import { chosenRuns, unmeasured } from "report/runs.js";
 import { choose, follow, goTo, openGroups, state } from "report/state.js";
 import { watchExports } from "report/take_away.js";
-import { viewer } from "report/viewer.js";
+import { followAddress, viewer, watchViewer } from "report/viewer.js";
 import { AT_ONCE, ONCE_UNPACKED } from "report/views.js";
 
 const EVERY_ENTRY = "*";
@@ -27,6 +27,11 @@ function overview() {
   const chosen = offer("hardware", entries.length > 1 ? [...entries, [EVERY_ENTRY, "all"]] : entries);
   const hardware = chosen === EVERY_ENTRY ? "" : chosen;
   return { summary, hardware, runs: chosenRuns(summary, hardware) };
+}
+
+/** @param {Element} parent */
+function drawRunFilter(parent) {
+  if (state("filter").trim()) drawFilters(parent, [[`Only runs with “${state("filter").trim()}”`, "filter"]]);
 }
 
 /** @type {<Data extends Overview>(section: HTMLElement, view: View<Data>, data: Data) => void} */
@@ -46,6 +51,7 @@ function drawView(section, [draw, ...follows], data) {
   }
   draw(body, data);
   section.hidden = !(sentences.children.length || body.children.length);
+  if (follows.includes("filter")) drawRunFilter(sentences);
   body.querySelector(".scroll")?.scrollTo(scrolled, 0);
   if (focus) one(`[data-focus=${focus}]`, body).focus();
 }
@@ -55,10 +61,10 @@ function sayIfEmpty(group, isReady) {
   const sections = all("[data-view]", group);
   group.querySelector(":scope > .empty")?.remove();
   if (!sections.length || sections.some((section) => !section.hidden)) return;
-  const reason = state("filter")
-    ? "Nothing to show for the runs that pass the filter."
-    : "Nothing to show for this dataset.";
-  remark(group, isReady ? reason : "Loading…").classList.add("empty");
+  const holder = add(group, "div", { class: "empty" });
+  const subject = state("filter") ? "the runs that pass the filter" : "this dataset";
+  remark(holder, isReady ? `Nothing to show for ${subject}.` : "Loading…");
+  drawRunFilter(holder);
 }
 
 function redraw() {
@@ -68,13 +74,14 @@ function redraw() {
   const rest = unpacked.get(data.summary);
   const byId = new Map(rest?.every.map((run) => [run.id, run]));
   const whole = rest && { ...data, ...rest, scored: data.runs.flatMap((run) => byId.get(run.id) ?? []) };
-  for (const section of all("main > [data-view], details[open] [data-view]")) {
+  for (const section of all("#first [data-view], details[open] [data-view]")) {
     const name = section.dataset.view ?? "";
     if (name in AT_ONCE) drawView(section, AT_ONCE[name], data);
     else if (whole) drawView(section, ONCE_UNPACKED[name], whole);
     else Object.assign(section, { hidden: true }).removeAttribute("data-drawn-for");
   }
   drawWaitingCharts();
+  followAddress(Boolean(whole));
   for (const group of groups) sayIfEmpty(group, Boolean(whole));
   one("main").ariaBusy = String(!whole);
   if (!unpacked.has(data.summary)) unpackThenRedraw(data.summary);
@@ -112,9 +119,9 @@ for (const event of ["beforeprint", "afterprint"]) {
     redraw();
   });
 }
-viewer.addEventListener("close", () => choose({ image: "" }));
 addEventListener("arrive", arrive);
 watchControls();
+watchViewer();
 watchExports(overview);
 follow(redraw);
 redraw();

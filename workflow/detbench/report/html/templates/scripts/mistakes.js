@@ -1,101 +1,90 @@
-// Errors by type, the confusion matrix, and likely label errors.
-/** @import { Drawn } from "report/boxes.js" */
+// Errors by type, and the confusion matrix.
+
 /** @import { Dataset, Scored } from "report/data.js" */
-/** @import { Changes } from "report/state.js" */
-import { drawLegend } from "report/boxes.js";
-import { add, remark } from "report/dom.js";
-import { count, fixed, sum } from "report/format.js";
-import { offerRuns, showExamples } from "report/gallery.js";
-import { bars, MOST_LINES } from "report/plot.js";
-import { firstRuns, heatTable, plainTable } from "report/tables.js";
-import { drawTiles, showWhole } from "report/viewer.js";
+import { finding } from "report/dom.js";
+import { count, counted, highest, points, sum } from "report/format.js";
+import { confusedNames, examplesOf, offerRuns } from "report/gallery.js";
+import { NEARLY, UNSEEN } from "report/objects.js";
+import { distinctRuns } from "report/shared_columns.js";
+import { heatTable, MOST_COLUMNS } from "report/tables.js";
+
+/** @type {Record<string, string>} */
+const MEANINGS = {
+  class: "on a label of another class",
+  localisation: "the right class, but a poor fit",
+  "class and localisation": "another class, and a poor fit",
+  duplicate: "on a label that is already found",
+  background: "on no label",
+  [UNSEEN]: "nothing was detected there",
+  [NEARLY]: "a class or localisation error lies on it",
+};
+
+/** @type {(run: Scored) => { kind: string, name: string, number: number }[]} Each total, then its parts. */
+function errorsOf({ details: { errors, missed } }) {
+  const [wrong, unseen] = [errors.slice(0, -1), errors[errors.length - 1].count];
+  /** @type {(kind: string, number: number) => ReturnType<typeof errorsOf>[0]} */
+  const part = (kind, number) => ({ kind, name: `${kind}: ${MEANINGS[kind]}`, number });
+  return [
+    { kind: "false_positive", name: "All false positives", number: sum(wrong.map((row) => row.count)) },
+    ...wrong.map((row) => part(row.type, row.count)),
+    { kind: "missed", name: "All missed labels", number: missed },
+    ...[part(UNSEEN, unseen), part(NEARLY, missed - unseen)],
+  ];
+}
 
 /** @type {(parent: HTMLElement, data: Dataset) => void} */
 export function drawErrors(parent, data) {
-  const runs = firstRuns(
+  const models = data.scored.filter((run) => run.row.kind === "model" && run.details.errors.length);
+  if (!models.length) return;
+  const { runs, lead } = distinctRuns(parent, data, models, MOST_COLUMNS);
+  const [columns, costliest] = [runs.map(errorsOf), highest(lead.details.errors, (row) => row.map50_lost)];
+  const cause = costliest.type === "missed" ? `${UNSEEN} labels` : `${costliest.type} errors`;
+  const gain = costliest.map50_lost
+    ? ` Fixing its ${cause} would gain most: ${points(costliest.map50_lost)} points of mAP50.`
+    : "";
+  const [wrong, missed] = [
+    counted(columns[0][0].number, "false positive"),
+    counted(lead.details.missed, "missed label"),
+  ];
+  finding(parent, `${lead.name} has ${wrong} and ${missed}.${gain}`);
+  const names = columns[0].map((own) => own.name);
+  const table = heatTable(
     parent,
-    data.scored.filter((run) => run.row.kind === "model"),
-    MOST_LINES,
+    "error",
+    names,
+    runs.map((run) => run.name),
+    (row, column) => {
+      const { kind, number } = columns[column][row];
+      const shade = kind in MEANINGS ? -number / (columns[column][0].number + runs[column].details.missed || 1) : 0;
+      return { text: count(number), shade, open: number ? examplesOf(runs[column], { kind }) : undefined };
+    },
   );
-  const rows = runs.map((run) => ({ name: run.name, values: run.details.errors.map((row) => row.count) }));
-  bars(
-    parent,
-    runs[0]?.details.errors.map((row) => row.type),
-    rows,
-    count,
-  );
-}
-
-/** @type {(labelled: string | null, found: string | null) => Changes} null is the background, and "" any class. */
-function examplesOf(labelled, found) {
-  if (found === null) return { kind: "missed", class: labelled ?? "" };
-  if (labelled === null) return { kind: "false_positive", class: found };
-  return labelled === found ? { kind: found ? "hit" : "any", class: found } : { kind: "class", class: found, labelled };
+  for (const [row, { kind }] of columns[0].entries())
+    table.rows[row + 1].className = kind in MEANINGS ? "part" : "strong";
 }
 
 /** @type {(parent: HTMLElement, data: Dataset) => void} */
 export function drawConfusion(parent, data) {
   if (!data.every.length) return;
   const run = offerRuns(data, "run");
-  const { classes, counts } = run.details.confusion;
-  const names = [...classes.map((label) => data.details.classes[label].name), "", null];
+  const [{ classes, counts }, names] = [run.details.confusion, confusedNames(data, run)];
+  const swaps = classes.flatMap((_, row) => classes.flatMap((__, column) => (row === column ? [] : [[row, column]])));
+  const [from, to] = swaps.length ? highest(swaps, ([row, column]) => counts[row][column]) : [0, 0];
+  finding(
+    parent,
+    from !== to && counts[from][to]
+      ? `Of these classes, ${run.name} most often takes ${names[from]} for ${names[to]}: ${counted(counts[from][to], "time")}.`
+      : `${run.name} takes none of these classes for another of them.`,
+  );
   const places = [...names.keys()].filter(
     (at) => at !== classes.length || sum(counts.map((row) => row[at])) + sum(counts[at]),
   );
-  const headings = places.map((at) => (names[at] === null ? "background" : names[at] || "other classes"));
-  remark(parent, `${run.name}:`);
-  heatTable(parent, "label", headings, headings, (row, column) => {
-    const [labelled, found, number] = [names[places[row]], names[places[column]], counts[places[row]][places[column]]];
+  /** @type {(none: string) => string[]} */
+  const headings = (none) => places.map((at) => (names[at] === null ? none : names[at] || "other classes"));
+  heatTable(parent, "label", headings("no label"), headings("not detected"), (row, column) => {
+    const [cell, number] = [[names[places[row]], names[places[column]]], counts[places[row]][places[column]]];
     const part = number ? Math.sqrt(number / sum(counts[places[row]])) : 0;
-    const open = number && run.details.objects ? () => showExamples(run, examplesOf(labelled, found)) : undefined;
+    const open = number ? examplesOf(run, { kind: "any", cell: JSON.stringify(cell) }) : undefined;
     return { text: number ? count(number) : "", shade: row === column ? part : -part, open };
   });
-}
-
-/** @type {(data: Dataset, image: number) => Drawn[]} */
-const labelsOn = ({ details }, image) =>
-  details.labels[image].map(([label, x, y, width, height]) => ({
-    x,
-    y,
-    width,
-    height,
-    kind: "label",
-    name: details.classes[label].name,
-    score: null,
-  }));
-
-/** @type {(parent: HTMLElement, data: Dataset) => void} */
-export function drawLabelErrors(parent, data) {
-  const { label_errors: rows, label_error_count: total } = data.details;
-  if (!rows.length) return;
-  add(parent, "p", {}, `The ${rows.length} likeliest of ${count(total)}. label_errors.parquet lists them all.`);
-  const tiles = rows.flatMap((row) => {
-    const image = data.photos.gallery.findIndex((photo) => photo.file === row.file);
-    if (image < 0) return [];
-    /** @type {Drawn} */
-    const box = { ...row, kind: "detection", name: row.class };
-    const photo = data.photos.gallery[image];
-    const open = () =>
-      showWhole(photo, [
-        { title: "The labels, and what the models add", boxes: [...labelsOn(data, image), { ...box, isChosen: true }] },
-      ]);
-    return [
-      {
-        photo,
-        box,
-        open,
-        caption: `${row.class}, by ${row.models} models: ${row.label_class ? `labelled ${row.label_class}` : "no label"}`,
-      },
-    ];
-  });
-  if (tiles.length) drawLegend(parent, ["detection", "label"]);
-  drawTiles(parent, tiles);
-  const cells = rows.map((row) => [
-    row.file,
-    row.class,
-    row.label_class ?? "nothing",
-    count(row.models),
-    fixed(row.score, 2),
-  ]);
-  plainTable(parent, "Likely label errors", ["file", "found", "labelled as", "models", "mean score"], cells);
 }

@@ -37,6 +37,12 @@ export const guide = (axis, value, text) => ({
   label: { text: plain(text), textposition: axis === "x" ? "middle" : "start" },
 });
 
+/** @type {(title: string, times: number[]) => Axis} */
+export function timeAxis(title, times) {
+  const isWide = Math.max(...times) > 8 * Math.min(...times);
+  return isWide ? { title: `${title} (log scale)`, type: "log", minorloglabels: "complete" } : { title };
+}
+
 /**
  * Draws later, when the layout has given each chart its width.
  * @type {(() => void)[]}
@@ -50,8 +56,9 @@ const waiting = [];
  * @param {Axis} x
  * @param {Axis} y
  * @param {object[]} [shapes]
+ * @param {number} [height]
  */
-export function plot(parent, traces, x, y, shapes = []) {
+export function plot(parent, traces, x, y, shapes = [], height = 400) {
   /** @type {(own: Axis) => object} */
   const axis = (own) => ({
     zeroline: false,
@@ -71,7 +78,7 @@ export function plot(parent, traces, x, y, shapes = []) {
       shapes,
       xaxis: axis(x),
       yaxis: axis(y),
-      height: 400,
+      height,
       showlegend: true,
       margin: { l: 10, r: 20, t: 20, b: 10 },
     },

@@ -3,8 +3,10 @@
 export type Answer = {
   hardware: string | null,
   run: number,
-  verdict: string,
-  lines: Array<string>,
+  headline: string,
+  reason: string,
+  stated: Array<string>,
+  losers: Array<string>,
 };
 
 export type Requirement = {
@@ -125,21 +127,26 @@ export type Run = {
   probiou_map: number | null,
 };
 
-export type Cell = {
-  verdict: "fail" | "pass" | "unsure",
-  figure: string,
-  notes: Array<string>,
+export type Mark = {
+  status: "fail" | "not checked" | "pass" | "unsure" | "waived",
+  text: string,
+  note: string,
 };
 
 export type RunLine = {
   id: string,
   name: string,
   series: string,
+  family: string,
+  variant: string,
   argument: string,
+  outcome: string,
   on_front: boolean,
   is_paired: boolean,
+  weakest: string | null,
+  weakest_map: number | null,
   row: Run,
-  cells: Array<Cell | null>,
+  cells: Array<Array<Mark>>,
 };
 
 export type Sentence = {
@@ -152,17 +159,26 @@ export type Summary = {
   name: string,
   description: string,
   images: number,
+  sha256: string,
   most_p95_ms: number | null,
   least_map: number | null,
   answers: Array<Answer>,
   requirements: Array<Requirement>,
   runs: Array<RunLine>,
+  baselines: Array<string>,
   urgent: Array<string>,
   remarks: Array<string>,
   sentences: Array<Sentence>,
 };
 
+export type Project = {
+  results: string,
+  figures: Record<string, string>,
+  summaries: Array<Summary>,
+};
+
 export type Part = {
+  key: string,
   name: string,
   boxes: number,
 };
@@ -254,7 +270,9 @@ export type CameraRow = {
 };
 
 export type Counts = [
+  subgroup: number,
   label: number,
+  labels: number,
   hits: Array<number>,
   false_positives: Array<number>,
 ];
@@ -270,6 +288,7 @@ export type Found = [
   outcome: number,
   error: number,
   label_id: number,
+  subgroups: number,
   path: string,
 ];
 
@@ -284,6 +303,7 @@ export type RunDetails = {
   subgroups: Array<SubgroupRow>,
   curve: Array<number>,
   errors: Array<ErrorRow>,
+  missed: number,
   confusion: Confusion,
   robustness: Array<RobustnessRow>,
   folds: Array<FoldRow>,
@@ -299,12 +319,6 @@ export type Pairs = {
   found_by_both: Array<number>,
   class_margins: Array<Array<number> | null>,
   subgroup_margins: Array<Array<number> | null>,
-};
-
-export type AreaRange = {
-  subgroup: string,
-  low: number,
-  high: number,
 };
 
 export type Label = [
@@ -330,6 +344,18 @@ export type LabelErrorRow = {
   models: number,
   score: number,
   label_class: string | null,
+  image_width: number | null,
+  image_height: number | null,
+};
+
+export type LeakedPairRow = {
+  dataset: string,
+  file: string,
+  split: string,
+  other_file: string,
+  other_split: string,
+  similarity: number,
+  exact: boolean,
 };
 
 export type LeakageRow = {
@@ -372,10 +398,12 @@ export type Details = {
   speed_step: number,
   outcomes: Array<"false_positive" | "hit" | "ignored" | "missed">,
   error_types: Array<string>,
-  sizes: Array<AreaRange>,
+  label_subgroups: Array<string>,
   labels: Array<Array<Label>>,
   label_errors: Array<LabelErrorRow>,
   label_error_count: number,
+  leaked_pairs: Array<LeakedPairRow>,
+  leaked_pair_count: number,
   leakage: Array<LeakageRow>,
   coverage: Array<CoverageRow>,
   load: LoadSection | null,
@@ -407,21 +435,21 @@ export type Box = {
   score: number | null,
 };
 
-export type Mark = {
+export type JudgedBox = {
   kind: "false_positive" | "hit" | "ignored" | "missed" | "detection" | "label",
   box: Box,
 };
 
-export type MarkedPanel = {
+export type Panel = {
   title: string,
-  marks: Array<Mark>,
+  boxes: Array<JudgedBox>,
 };
 
 export type Picture = {
   section: string,
   caption: string,
   photo: Photo,
-  panels: Array<MarkedPanel>,
+  panels: Array<Panel>,
 };
 
 export type Photos = {

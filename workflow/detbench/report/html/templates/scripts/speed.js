@@ -1,17 +1,12 @@
 // Latency against accuracy, by stage and by input size.
 /** @import { Dataset, Scored } from "report/data.js" */
-/** @import { Axis } from "report/plot.js" */
-import { add, remark } from "report/dom.js";
-import { distinct, hundredfold, millis, points, shorten, withInterval } from "report/format.js";
-import { bars, GREY, guide, line, look, MOST_LINES, plain, plot } from "report/plot.js";
+import { figures } from "report/data.js";
+import { add, finding, remark } from "report/dom.js";
+import { distinct, highest, hundredfold, millis, points, shorten } from "report/format.js";
+import { bars, GREY, guide, line, look, MOST_LINES, plain, plot, timeAxis } from "report/plot.js";
 import { firstRuns, plainTable } from "report/tables.js";
 
 const MOST_NUMBERED = 24;
-const VERDICT_LOOKS = {
-  pass: { color: "#009e73", symbol: "circle" },
-  unsure: { color: "#e69f00", symbol: "diamond" },
-  fail: { color: "#d55e00", symbol: "x" },
-};
 
 /** @type {(parent: HTMLElement, data: Dataset, draw: (runs: Scored[]) => void) => void} No two machines share a chart. */
 function eachHardware(parent, data, draw) {
@@ -23,12 +18,6 @@ function eachHardware(parent, data, draw) {
   }
 }
 
-/** @type {(title: string, times: number[]) => Axis} */
-function timeAxis(title, times) {
-  const isWide = Math.max(...times) > 8 * Math.min(...times);
-  return isWide ? { title: `${title} (log scale)`, type: "log", minorloglabels: "complete" } : { title };
-}
-
 /** @type {(own: Scored[], all: Scored[]) => object} */
 const numbered = (own, all) => ({
   mode: "markers+text",
@@ -37,45 +26,8 @@ const numbered = (own, all) => ({
   ...{ textposition: "top right", cliponaxis: false, hoverinfo: "text" },
 });
 
-/** @type {(figures: (number | null)[][], color: string) => object} Each has its value and its interval's ends. */
-const whiskers = (figures, color) => ({
-  array: figures.map(([value, , high]) => (high ?? value ?? 0) - (value ?? 0)),
-  arrayminus: figures.map(([value, low]) => (value ?? 0) - (low ?? value ?? 0)),
-  ...{ color, symmetric: false, thickness: 1, width: 0 },
-});
-
-/** @type {(parent: HTMLElement, data: Dataset, runs: Scored[]) => void} The very figures that the verdict judges. */
-function judgedChart(parent, { summary }, runs) {
-  add(parent, "h4", {}, "What the requirements are checked against");
-  const traces = Object.entries(VERDICT_LOOKS).flatMap(([verdict, marker]) => {
-    const own = runs.filter((run) => run.row.verdict === verdict);
-    const x = own.map(({ row }) => [row.judged_p95_ms, row.total_p95_ms_low, row.total_p95_ms_high]);
-    const y = own.map(({ row }) => [row.map_corrected ?? row.map, row.map_low, row.map_high].map(hundredfold));
-    const figures = { x: x.map(([value]) => value), y: y.map(([value]) => value) };
-    const intervals = { error_x: whiskers(x, marker.color), error_y: whiskers(y, marker.color) };
-    return own.length
-      ? [{ name: verdict, ...figures, ...intervals, ...numbered(own, runs), marker: { ...marker, size: 11 } }]
-      : [];
-  });
-  const { most_p95_ms: most, least_map: least } = summary;
-  const limits = [
-    most && guide("x", most, `at most ${most} ms`),
-    least && guide("y", 100 * least, `at least ${points(least)}`),
-  ];
-  const times = [...runs.map(({ row }) => row.judged_p95_ms ?? 0), ...(most ? [most] : [])];
-  plot(
-    parent,
-    traces,
-    timeAxis("p95, ms", times),
-    { title: "mAP to expect" },
-    limits.filter((own) => typeof own === "object" && own !== null),
-  );
-  remark(parent, "Lines are 95% intervals. A run meets a limit only if its whole interval does.");
-}
-
 /** @type {(parent: HTMLElement, data: Dataset, runs: Scored[], time: (run: Scored) => number, title: string) => void} */
 function frontChart(parent, data, runs, time, title) {
-  add(parent, "h4", {}, "The Pareto front");
   const models = distinct(data.every.filter((run) => run.row.total_ms).map((run) => run.row.key.model));
   /** @type {(own: Scored[]) => object} */
   const placed = (own) => ({ x: own.map(time), y: own.map((run) => hundredfold(run.row.map)) });
@@ -107,7 +59,7 @@ function frontChart(parent, data, runs, time, title) {
   const floor = baseline
     ? [guide("y", 100 * (baseline.row.map ?? 0), `best baseline: ${points(baseline.row.map)}`)]
     : [];
-  plot(parent, [steps, ...marks], timeAxis(title, runs.map(time)), { title: "mAP on these images" }, floor);
+  plot(parent, [steps, ...marks], timeAxis(title, runs.map(time)), { title: figures.map }, floor);
   remark(parent, "Filled marks are on the front. It takes a model with native preprocessing where that was run.");
 }
 
@@ -117,16 +69,17 @@ export const drawFront = (parent, data) =>
     const isPaired = runs.every((run) => run.is_paired);
     /** @type {(run: Scored) => number} */
     const time = ({ row }) => (isPaired ? row.head_to_head_ms : row.total_ms) ?? 0;
-    const [title, grid] = [isPaired ? "mean ms, head to head" : "mean ms", add(parent, "div", { class: "grid" })];
-    judgedChart(add(grid, "div"), data, runs);
+    const [title, grid] = [
+      `${figures[isPaired ? "head_to_head_ms" : "total_ms"]}, ms`,
+      add(parent, "div", { class: "grid" }),
+    ];
     frontChart(add(grid, "div"), data, runs, time, title);
-    const rows = firstRuns(parent, runs, MOST_NUMBERED).map((run, place) => [
+    const beside = add(grid, "div");
+    const rows = firstRuns(beside, runs, MOST_NUMBERED).map((run, place) => [
       `${place + 1}. ${run.name}`,
-      withInterval(millis, run.row.judged_p95_ms, run.row.total_p95_ms_low, run.row.total_p95_ms_high),
-      withInterval(points, run.row.map_corrected ?? run.row.map, run.row.map_low, run.row.map_high),
-      ...[run.row.verdict ?? "", millis(time(run)), points(run.row.map)],
+      ...[millis(time(run)), points(run.row.map), run.outcome],
     ]);
-    plainTable(parent, "The charts' figures", ["run", "p95, ms", "mAP to expect", "verdict", title, "mAP"], rows);
+    plainTable(beside, "The chart's figures", ["run", title, figures.map, "verdict"], rows);
   });
 
 /** @type {(parent: HTMLElement, data: Dataset) => void} */
@@ -148,6 +101,13 @@ export function drawSizes(parent, data) {
     name,
     rows: sizes.map((size) => runs.find((run) => run.series === name && run.row.key.image_size === size)?.row),
   }));
+  const measured = series[0].rows.flatMap((row) => row ?? []);
+  const [best, worst] = [1, -1].map((sign) => highest(measured, (row) => sign * (row.map ?? 0)));
+  const contrast = best === worst ? "" : `, against ${points(worst.map)} at ${worst.key.image_size}`;
+  finding(
+    parent,
+    `${series[0].name} is most accurate at ${best.key.image_size} pixels: ${points(best.map)} mAP${contrast}.`,
+  );
   const lines = series.map(({ name, rows }, place) =>
     line(
       name,
@@ -155,12 +115,7 @@ export function drawSizes(parent, data) {
       rows.map((row, at) => [sizes[at], hundredfold(row?.map)]),
     ),
   );
-  plot(
-    parent,
-    lines,
-    { title: "input size, pixels", tickvals: sizes, rangemode: "normal" },
-    { title: "mAP on these images" },
-  );
+  plot(parent, lines, { title: "input size, pixels", tickvals: sizes, rangemode: "normal" }, { title: figures.map });
   const cells = series.map(({ name, rows }) => [
     name,
     ...rows.map((row) =>

@@ -2,6 +2,8 @@
 import { add, all, button, remark } from "report/dom.js";
 import { shorten } from "report/format.js";
 
+export const MOST_COLUMNS = 10;
+
 /** @type {(parent: Element, label: string, headings: string[], style?: string) => HTMLTableElement} */
 export function emptyTable(parent, label, headings, style = "") {
   const frame = add(parent, "div", { class: "scroll tall", tabindex: 0, role: "group", "aria-label": label });
@@ -78,6 +80,7 @@ export function heatTable(parent, corner, rows, columns, cellAt) {
     }
   }
   moveByArrows(table);
+  return table;
 }
 
 /** @type {<T>(parent: Element, runs: T[], most: number) => T[]} */

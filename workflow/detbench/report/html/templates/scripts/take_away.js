@@ -2,6 +2,7 @@
 /** @import { Overview } from "report/data.js" */
 import { columnsOf } from "report/columns.js";
 import { all, one } from "report/dom.js";
+import { state } from "report/state.js";
 
 let clearing = 0;
 
@@ -18,9 +19,10 @@ export async function copy(text) {
   clearing = setTimeout(() => status.replaceChildren(), 4000);
 }
 
-/** @type {(text: string, isText: boolean) => string} */
-function csvCell(text, isText) {
-  const safe = isText && /^ *[=+\-@\t\r]/.test(text) ? `'${text}` : text;
+/** @type {(value: string | number | null) => string} */
+function csvCell(value) {
+  if (typeof value !== "string") return value === null ? "" : String(Number(value.toPrecision(10)));
+  const safe = /^ *[=+\-@\t\r]/.test(value) ? `'${value}` : value;
   return /[",\r\n]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
 }
 
@@ -28,16 +30,24 @@ function csvCell(text, isText) {
 const markdownCell = (text) =>
   text.replace(/\s+/g, " ").replace(/[\\`*[\]<>|&~$#]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])/gu, "\\$&");
 
-/** @type {(data: Overview, format: string) => string} The table as it is filtered and sorted. */
-function tableAs({ summary, runs }, format) {
-  const columns = columnsOf(summary.runs);
-  const headings = columns.map((column) => column.heading.replace("\n", " "));
-  const rows = [headings, ...runs.map((run) => columns.map((column) => column.text(run)))];
-  if (format === "csv") {
-    return rows
-      .map((row) => `${row.map((cell, place) => csvCell(cell, columns[place].isText)).join(",")}\r\n`)
-      .join("");
-  }
+/** @type {(data: Overview) => string} Every column, with each end of an interval in one of its own. */
+function csvOf({ summary, runs }) {
+  const columns = columnsOf(summary.runs, true);
+  const headings = columns.flatMap(({ heading, ends }) => [
+    heading,
+    ...(ends ? [`${heading}: low`, `${heading}: high`] : []),
+  ]);
+  const rows = runs.map((run) => [
+    ...columns.flatMap((column) => [column.value(run), ...(column.ends?.(run) ?? [])]),
+    ...[summary.name, run.id],
+  ]);
+  return [[...headings, "dataset", "run id"], ...rows].map((row) => `${row.map(csvCell).join(",")}\r\n`).join("");
+}
+
+/** @type {(data: Overview) => string} The table as it is shown. */
+function markdownOf({ summary, runs }) {
+  const columns = columnsOf(summary.runs, state("columns") === "all");
+  const rows = [columns.map((column) => column.heading), ...runs.map((run) => columns.map((own) => own.text(run)))];
   const rule = columns.map((column) => (column.isText ? "---" : "---:"));
   return rows
     .map((row) => row.map(markdownCell))
@@ -46,11 +56,11 @@ function tableAs({ summary, runs }, format) {
     .join("");
 }
 
-/** @type {(text: string, format: string) => void} Excel needs the byte order mark to read UTF-8. */
-function download(text, format) {
+/** @type {(text: string, dataset: string, name: string) => void} Excel needs the byte order mark to read UTF-8. */
+export function download(text, dataset, name) {
   const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob([format === "csv" ? "\ufeff" : "", text]));
-  link.download = `runs.${format}`;
+  link.href = URL.createObjectURL(new Blob([name.endsWith(".csv") ? "\ufeff" : "", text]));
+  link.download = `${dataset.replace(/[^\p{L}\p{N}_-]+/gu, "_")}-${name}`;
   link.click();
 }
 
@@ -58,7 +68,12 @@ function download(text, format) {
 export function watchExports(current) {
   for (const control of all("[data-export]")) {
     const [action, format] = (control.dataset.export ?? "").split(" ");
-    control.addEventListener("click", () => (action === "copy" ? copy : download)(tableAs(current(), format), format));
+    control.addEventListener("click", () => {
+      const data = current();
+      const text = (format === "csv" ? csvOf : markdownOf)(data);
+      if (action === "copy") copy(text);
+      else download(text, data.summary.name, `runs.${format}`);
+    });
   }
   for (const control of all("[data-copy]")) {
     control.addEventListener("click", () => copy(one(`#${control.dataset.copy}`).textContent ?? ""));

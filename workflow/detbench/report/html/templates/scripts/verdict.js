@@ -1,8 +1,10 @@
-// The first screen: the answer, the runs against the requirements, and the warnings that could change it.
+// The first screen: the answers, the runs against the requirements, and the warnings that could change them.
+
 /** @import { Overview } from "report/data.js" */
-/** @import { Answer, RunLine } from "report/shapes.js" */
-import { isOn } from "report/data.js";
-import { add, bullets, button, one, remark, sentence } from "report/dom.js";
+/** @import { Answer, Mark, RunLine } from "report/shapes.js" */
+import { EXPECTED_MAP, P95 } from "report/columns.js";
+import { figures, isOn, summaries } from "report/data.js";
+import { add, bullets, button, finding, one, remark, sentence } from "report/dom.js";
 import { counted } from "report/format.js";
 import { unmeasured } from "report/runs.js";
 import { goTo } from "report/state.js";
@@ -10,88 +12,129 @@ import { addRow, emptyTable, moveByArrows } from "report/tables.js";
 import { copy } from "report/take_away.js";
 
 const [RUNS_AT_FIRST, WARNINGS_AT_FIRST] = [6, 3];
-const SIGNS = { pass: "✓", unsure: "?", fail: "✗" };
+/** With more runs, the chart and the table number them. */
+export const MOST_NAMED = 4;
+const ORDER = ["pass", "unsure", "fail", "failed"];
+/** @type {Record<Mark["status"], string>} */
+const SIGNS = { pass: "✓", unsure: "?", fail: "✗", waived: "waived:", "not checked": "not checked:" };
+const RULE =
+  "✓ the whole 95% interval meets the limit. ✗ none of it does. ? part of it does, or the figure is missing: " +
+  "that is no pass. Choose a cell for the reason.";
 
 /** @type {(data: Overview) => Answer[]} */
 const answersOf = ({ summary, hardware }) => summary.answers.filter((own) => isOn(summary.runs[own.run], hardware));
 
-/** @type {(parent: HTMLElement, data: Overview, runs: RunLine[]) => void} */
-function drawGrid(parent, { summary }, runs) {
-  const headings = summary.requirements.map(({ name, limit }) => `${name}\n${limit}`.trim());
-  const table = emptyTable(parent, "Runs against requirements", ["run", "verdict", ...headings], "requirements");
-  const reasons = add(parent, "p", { class: "quiet reasons", role: "status" });
-  for (const run of runs) {
-    const row = addRow(table, run.name, run.row.recommended ? "strong" : "");
-    const verdict = run.row.status === "ok" ? (run.row.verdict ?? "") : run.row.status;
-    add(row, "td", { class: run.row.verdict ?? "" }, run.row.recommended ? "recommended" : verdict);
-    for (const cell of run.cells) {
-      const holder = add(row, "td", { class: cell?.verdict ?? "" });
-      if (!cell) continue;
-      const explain = () => reasons.replaceChildren([`${run.name}:`, ...cell.notes].join("\n").replaceAll("`", ""));
-      button(holder, `${SIGNS[cell.verdict]} ${cell.figure}`, explain, {
-        "aria-label": `${cell.verdict} ${cell.figure}`,
-      });
+/** @type {(parent: HTMLElement, data: Overview) => void} Of every dataset and machine, if there are several. */
+export function drawAnswers(parent, data) {
+  if (summaries.length === 1 && data.summary.answers.length < 2) return;
+  const list = add(parent, "ul", { class: "answers" });
+  for (const summary of summaries) {
+    for (const answer of summary.answers.length ? summary.answers : [null]) {
+      const hardware = answer?.hardware ?? "";
+      const isShown = summary === data.summary && (!answer || answersOf(data).includes(answer));
+      const open = () => goTo("verdict", { dataset: summary.name, hardware });
+      const control = button(add(list, "li"), "", open, { "aria-current": String(isShown) });
+      add(control, "span", { class: "quiet" }, summary.name + (hardware && ` on ${hardware}`));
+      const style = answer && summary.runs[answer.run].row.recommended ? "pass" : "unsure";
+      add(control, "strong", { class: style }, answer?.headline ?? "No model was run");
     }
   }
-  reasons.textContent = "✓ passes, ? is unsure, ✗ fails. Choose a cell for the reason.";
-  moveByArrows(table);
+}
+
+/** @type {(parent: HTMLElement, data: Overview) => void} */
+export function drawAdvice(parent, data) {
+  const answers = answersOf(data);
+  for (const { run, hardware, headline, reason, stated } of answers) {
+    const panel = add(parent, "div", { class: `advice ${data.summary.runs[run].row.recommended ? "" : "refusal"}` });
+    add(panel, "h2", {}, answers.length > 1 ? `On ${hardware}: ${headline}` : headline);
+    sentence(panel, "p", reason);
+    bullets(panel, stated, "stated");
+  }
+  if (!answers.length) add(parent, "p", { class: "advice" }, "No model was run, so there is nothing to ship.");
+  remark(parent, data.summary.description);
 }
 
 /** @type {(data: Overview) => RunLine[]} The answer's run, then the others from the best verdict down. */
-function judged(data) {
+export function judgedRuns(data) {
   const first = answersOf(data).map((answer) => data.summary.runs[answer.run]);
   /** @type {(run: RunLine) => number} */
-  const order = (run) =>
-    first.includes(run) ? -1 : run.row.map === null ? 3 : Object.keys(SIGNS).indexOf(run.row.verdict ?? "");
+  const order = (run) => (first.includes(run) ? -1 : ORDER.indexOf(run.outcome));
   return data.summary.runs
-    .filter((run) => run.row.verdict && isOn(run, data.hardware))
+    .filter((run) => run.row.kind === "model" && run.outcome !== "skipped" && isOn(run, data.hardware))
     .sort((a, b) => order(a) - order(b));
+}
+
+/** @type {(parent: HTMLElement, data: Overview, most: number) => void} */
+function drawGrid(parent, data, most) {
+  const [{ requirements }, runs] = [data.summary, judgedRuns(data)];
+  // The chart's figures are given even where nothing is required of them.
+  const columns = [EXPECTED_MAP, P95].filter(
+    (own) => !requirements.some(({ name }) => name === figures[own.key]) && runs.some((run) => own.value(run) !== null),
+  );
+  const headings = [
+    ...columns.map((own) => own.heading),
+    ...requirements.map((own) => `${own.name}\n${own.limit}`.trim()),
+  ];
+  const table = emptyTable(parent, "Runs against requirements", ["run", "verdict", ...headings], "requirements");
+  const reasons = add(parent, "p", { class: "reasons", role: "status" });
+  remark(parent, RULE);
+  for (const [place, run] of runs.slice(0, most).entries()) {
+    const row = addRow(
+      table,
+      runs.length > MOST_NAMED ? `${place + 1}. ${run.name}` : run.name,
+      run.row.recommended ? "strong" : "",
+    );
+    add(row, "td", { class: run.outcome }, run.outcome);
+    for (const column of columns) add(row, "td", {}, column.text(run));
+    for (const marks of run.cells) {
+      const cell = add(row, "td");
+      if (!marks.length) continue;
+      const explain = () =>
+        reasons.replaceChildren([`${run.name}:`, ...marks.map((own) => own.note)].join("\n").replaceAll("`", ""));
+      const control = button(cell, "", explain, {
+        "aria-label": marks.map((own) => `${own.status} ${own.text}`).join(", "),
+      });
+      for (const { status, text } of marks)
+        add(control, "span", { class: `mark ${status}` }, `${SIGNS[status]} ${text}`);
+    }
+  }
+  moveByArrows(table);
 }
 
 /** @type {(parent: HTMLElement, data: Overview) => void} */
 export function drawVerdict(parent, data) {
-  const { summary } = data;
-  for (const answer of answersOf(data)) {
-    const run = summary.runs[answer.run];
-    const panel = add(parent, "div", { class: `advice ${run.row.recommended ? "" : "refusal"}` });
-    const place = answer.hardware ? ` on ${answer.hardware}` : "";
-    add(panel, "h2", {}, run.row.recommended ? `Ship ${run.name}` : `No run is recommended${place}`);
-    sentence(panel, "p", answer.verdict.replace(`Ship ${run.name}. `, ""));
-  }
-  if (!summary.answers.length)
-    add(parent, "p", { class: "advice" }, "Only baselines were run, so there is nothing to ship.");
-  const [runs, grid] = [judged(data), add(parent, "div")];
-  if (runs.length) drawGrid(grid, data, runs.slice(0, RUNS_AT_FIRST));
-  bullets(parent, summary.urgent.slice(0, WARNINGS_AT_FIRST), "warnings");
-
+  const [{ urgent }, runs, grid] = [data.summary, judgedRuns(data), add(parent, "div")];
+  if (runs.length) drawGrid(grid, data, RUNS_AT_FIRST);
+  bullets(parent, urgent.slice(0, WARNINGS_AT_FIRST), "warnings");
   const links = add(parent, "div", { class: "controls" });
   if (runs.length > RUNS_AT_FIRST) {
     const more = button(links, `Show all ${runs.length} runs`, () => {
       grid.replaceChildren();
-      drawGrid(grid, data, runs);
+      drawGrid(grid, data, runs.length);
       one(".scroll", grid).focus();
       more.remove();
     });
   }
-  const hidden = summary.urgent.length - WARNINGS_AT_FIRST;
+  const hidden = urgent.length - WARNINGS_AT_FIRST;
   if (hidden > 0) button(links, counted(hidden, "more warning"), () => goTo("warnings"));
   for (const status of ["failed", "skipped"]) {
     const number = unmeasured(data).filter((run) => run.row.status === status).length;
     if (number) button(links, counted(number, `${status} run`), () => goTo("failed"));
   }
   button(links, "Copy the command", () => copy(one("#command").textContent ?? ""));
-  remark(parent, summary.description);
 }
 
 /** @type {(parent: HTMLElement, data: Overview) => void} */
 export function drawWarnings(parent, data) {
+  const { urgent, remarks } = data.summary;
+  finding(parent, `${urgent.length ? counted(urgent.length, "warning") : "No warning"} could change the decision.`);
+  bullets(parent, urgent, "warnings");
   const parts = [
-    { title: "These need action, or could change the decision", texts: data.summary.urgent },
-    { title: "Why a more accurate or faster run lost", texts: answersOf(data).flatMap((answer) => answer.lines) },
-    { title: "Notes", texts: data.summary.remarks },
+    { title: "Why a more accurate or faster run lost", texts: answersOf(data).flatMap((answer) => answer.losers) },
+    { title: "Notes", texts: remarks },
   ];
   for (const { title, texts } of parts.filter((part) => part.texts.length)) {
     add(parent, "h3", {}, title);
-    bullets(parent, texts, texts === data.summary.urgent ? "warnings" : "");
+    bullets(parent, texts);
   }
 }

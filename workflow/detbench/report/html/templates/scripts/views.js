@@ -2,14 +2,16 @@
 /** @import { Dataset, Overview } from "report/data.js" */
 /** @import { Key } from "report/state.js" */
 import { drawClasses, drawCorruptions, drawCurves, drawFolds, drawSubgroups } from "report/accuracy.js";
+import { drawChoice } from "report/choice.js";
 import { drawComparison } from "report/compare.js";
 import { drawGallery } from "report/gallery.js";
+import { drawLabelErrors } from "report/label_errors.js";
 import { drawCameras, drawThroughput } from "report/load.js";
-import { drawConfusion, drawErrors, drawLabelErrors } from "report/mistakes.js";
-import { drawLeakage, drawPictures, drawProduction } from "report/pictures.js";
+import { drawConfusion, drawErrors } from "report/mistakes.js";
+import { drawEdgeCases, drawLeakage, drawPictures, drawProduction, drawWorstImages } from "report/pictures.js";
 import { drawFailed, drawTable } from "report/runs.js";
 import { drawFront, drawSizes, drawStages } from "report/speed.js";
-import { drawVerdict, drawWarnings } from "report/verdict.js";
+import { drawAdvice, drawAnswers, drawVerdict, drawWarnings } from "report/verdict.js";
 
 /**
  * @template Data
@@ -21,27 +23,30 @@ const TABLE = ["filter", "sort"];
 
 /** @type {Record<string, View<Overview>>} */
 export const AT_ONCE = {
+  answers: [drawAnswers],
+  advice: [drawAdvice],
   verdict: [drawVerdict],
-  table: [drawTable, ...TABLE],
+  table: [drawTable, ...TABLE, "columns"],
   failed: [drawFailed],
   warnings: [drawWarnings],
 };
 
 /** @type {Record<string, View<Dataset>>} */
 export const ONCE_UNPACKED = {
+  choice: [drawChoice],
   compare: [drawComparison, "a", "b"],
-  gallery: [drawGallery, "run", "class", "kind", "subgroup", "labelled", "confidence"],
+  gallery: [drawGallery, "run", "class", "kind", "subgroup", "cell", "confidence"],
   errors: [drawErrors, ...TABLE],
   confusion: [drawConfusion, "run"],
   label_errors: [drawLabelErrors],
-  worst: [(parent, data) => drawPictures(parent, data, "worst")],
-  edge: [(parent, data) => drawPictures(parent, data, "edge")],
+  worst: [drawWorstImages],
+  edge: [drawEdgeCases],
   front: [drawFront, ...TABLE],
   stages: [drawStages, ...TABLE],
   sizes: [drawSizes, ...TABLE],
   throughput: [drawThroughput, ...TABLE],
   cameras: [drawCameras, ...TABLE],
-  classes: [drawClasses, ...TABLE],
+  classes: [drawClasses, ...TABLE, "order"],
   subgroups: [drawSubgroups, ...TABLE],
   curves: [drawCurves, ...TABLE],
   corruptions: [drawCorruptions, ...TABLE],
