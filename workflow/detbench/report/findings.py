@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar, get_args
 from detbench.base.errors import examples
 from detbench.data.auditing.faults import describe_faults
 from detbench.report.front import Front, FrontFinder, as_native
+from detbench.results.glossary import run_name
 from detbench.results.keys import varying
 from detbench.results.requirements import CHECKS
 from detbench.results.rows import Run
@@ -55,13 +56,14 @@ class Findings:
         self.runs = [run for run in results.runs if run.key.dataset == dataset]
         self.leakage = [row for row in results.leakage if row.dataset == dataset]
         self.coverage = [row for row in results.coverage if row.dataset == dataset]
-        self._axes = varying([run.key for run in self.runs])
+        self._by_key = {run.key: run for run in self.runs}
+        self._axes = varying(self._by_key)
         self.speeds = speeds_by_hardware(self.runs, results.pairwise)
         self._results, self._differences = results, Differences(results.pairwise)
         self.advice, self.hard = advice_on(results, dataset), list(hard_for_every_model(results, dataset))
 
     def name(self, run: Run | Timed) -> str:
-        return run.key.name(self._axes)
+        return run_name(self._by_key[run.key], self._axes)
 
     def fronts(self) -> Iterator[Front]:
         unsound = {

@@ -77,8 +77,8 @@ class FrontFinder:
             equals = (best for best in front if best.map > run.map and self._speeds.is_about_as_fast(run, best))
             if best := next(equals, None):
                 yield (
-                    f"{self._name(run)} is about as fast as {self._name(best)} "
-                    f"({times_as_long(self._speeds.ratio(run, best))}), and scores lower."
+                    f"{self._name(run)} is about as fast as {self._name(best)}, and scores lower. "
+                    f"It takes {times_as_long(self._speeds.ratio(run, best))}."
                 )
 
     def find(self, unsound: Container[RunKey]) -> Front:

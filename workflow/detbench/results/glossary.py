@@ -96,3 +96,20 @@ def subgroup_in_words(attribute: str, value: str) -> str:
 def weakest_subgroup(rows: Iterable[SubgroupRow]) -> SubgroupRow | None:
     """The one with the lowest mAP, which the column `worst_subgroup` need not be."""
     return min((row for row in rows if row.map is not None), key=lambda row: row.map or 0.0, default=None)
+
+
+def subgroup_from_id(name: str) -> str:
+    """From `attribute = value`, as the columns `subject` and `worst_subgroup` hold it."""
+    attribute, separator, value = name.partition(" = ")
+    return subgroup_in_words(attribute, value) if separator else name
+
+
+def in_subgroup(name: str) -> str:
+    """As `subgroup_from_id`, with its preposition."""
+    words = subgroup_from_id(name)
+    return f"{'where' if words == name else 'in' if name.startswith('lighting = ') else 'on'} {words}"
+
+
+def status_name(run: Run) -> str:
+    """A skipped run is stored as `unsure`, though nothing of it was judged."""
+    return "skipped" if run.status == "skipped" else run.verdict or "baseline"

@@ -1,5 +1,6 @@
 """How figures are written for people. mAP is in points."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -56,7 +57,7 @@ def rate_with_interval(value: float | None, low: float | None = None, high: floa
 
 def times_as_long(ratio: tuple[float, float, float]) -> str:
     value, low, high = ratio
-    return f"{value:.2f} times as long" + (f", 95% interval {low:.2f} to {high:.2f}" if low < high else "")
+    return f"{value:.2f} times as long" + (f" ({low:.2f} to {high:.2f})" if low < high else "")
 
 
 def expected_map(run: "Run") -> str:
@@ -71,8 +72,21 @@ def production_map(run: "Run") -> str:
 
 def map_in_words(run: "Run") -> str:
     here = f"{points(run.map)} on these {run.images or 0:,} images"
-    return f"{here}; expect {expected_map(run)} on many more" if expected_map(run) else f"{here}, with no interval"
+    return f"{here}, and an expected mAP of {expected_map(run)}" if expected_map(run) else f"{here}, with no interval"
 
 
 def subgroup_name(attribute: str, value: str) -> str:
     return f"{attribute} = {value}"
+
+
+def counted(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'s' if number != 1 else ''}"
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def sentence(text: str) -> str:
+    """Not for a text that starts with a user's name."""
+    return f"{text[:1].upper()}{text[1:].rstrip('.')}."

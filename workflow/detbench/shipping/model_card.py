@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 
 from detbench.report.text.markdown import bullets, plain, table
+from detbench.results.glossary import requirement_name
 from detbench.results.rows import Run
 from detbench.results.store import ResultTables
 from detbench.results.wording import (
@@ -17,8 +18,8 @@ from detbench.results.wording import (
 )
 from detbench.shipping.recipe import ShippedRecipe
 from detbench.shipping.script import SCRIPT
-from detbench.verdict.advice import finding, in_a_line
 from detbench.verdict.checks.parts import Part, in_subgroups, on_classes, under_corruptions
+from detbench.verdict.row_words import finding, in_a_line, status
 
 WEAKEST = 3
 
@@ -70,7 +71,7 @@ def _thresholds(run: Run, results: ResultTables, recipe: ShippedRecipe) -> list[
                 "threshold",
                 "precision",
                 "recall",
-                "false positives an image",
+                "false positives per image",
                 "count bias",
                 "count error an image",
                 "labels",
@@ -96,9 +97,7 @@ def _provenance(run: Run, results: ResultTables, recipe: ShippedRecipe) -> list[
 
 def model_card(run: Run, results: ResultTables, recipe: ShippedRecipe, trial: str) -> str:
     key = run.key
-    verdicts = [
-        [row.requirement, "waived" if row.waived else row.verdict, finding(row)] for row in results.verdicts[key]
-    ]
+    verdicts = [[requirement_name(row.requirement), status(row), finding(row)] for row in results.verdicts[key]]
     weakest = [
         *_weakest(in_subgroups(results.subgroups.get(key, []))),
         *_weakest(on_classes(results.per_class.get(key, []))),

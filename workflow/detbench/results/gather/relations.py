@@ -9,6 +9,7 @@ from msgspec.structs import astuple
 from detbench.base.errors import examples
 from detbench.base.limits import check_runs
 from detbench.measure.head_to_head.rounds import half_widths
+from detbench.results.glossary import baseline_name
 from detbench.results.keys import RunKey
 from detbench.results.rows import PaceRow, Run, RunPairRow
 from detbench.results.store import ResultTables
@@ -39,7 +40,9 @@ def _relate_on_one_dataset(runs: list[Run], resamples: dict[RunKey, ResamplesRow
             run.best_baseline = models[best]
             run.baseline_margin, run.baseline_margin_low, run.baseline_margin_high = ranking.difference(index, best)
             if not ranking.clearly_above(index, best):
-                run.warn("baseline", f"not clearly better than the baseline {models[best]} ({points(scores[best])})")
+                run.warn(
+                    "baseline", f"not clearly better than the {baseline_name(models[best])} ({points(scores[best])})"
+                )
     return ranking.pairs([run.key.id for run in runs])
 
 

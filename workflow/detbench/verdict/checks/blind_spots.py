@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from detbench.base.errors import examples
 from detbench.results.about import DatasetFacts
+from detbench.results.glossary import subgroup_from_id
 from detbench.results.keys import RunKey
 from detbench.results.rows import Run, Verdict, VerdictRow
 from detbench.results.tables import Tables
@@ -28,6 +29,7 @@ class BlindSpotCheck:
     limit: float
     parts: Callable[[Tables, RunKey], Iterable[Part]]
     if_none: str
+    in_words: Callable[[str], str] = str
 
     def verdict(self, part: Part) -> Verdict:
         """A low figure that may well be chance is no finding."""
@@ -54,7 +56,11 @@ def _found_of_classes(tables: Tables, key: RunKey) -> Iterator[Part]:
 
 
 COLLAPSED = BlindSpotCheck(
-    "collapsed", HALF, lambda tables, key: in_subgroups(tables.subgroups.get(key, [])), "no subgroup is large enough"
+    "collapsed",
+    HALF,
+    lambda tables, key: in_subgroups(tables.subgroups.get(key, [])),
+    "no subgroup is large enough",
+    subgroup_from_id,
 )
 DEAD_CLASS = BlindSpotCheck("dead_class", ALL_BUT_NOTHING, _found_of_classes, "no class has enough labels")
 
@@ -97,7 +103,11 @@ class BlindSpots:
     def row(self, key: RunKey, facts: DatasetFacts, is_excused: bool) -> VerdictRow:
         check, excused = self.check, self._hard_of(key) if is_excused else []
         parts = [part for part in self._parts[key].values() if part.name not in excused]
-        aside = f", apart from {examples(excused)}, which every model finds hard" if excused else ""
+        aside = (
+            f", apart from {examples(list(map(check.in_words, excused)))}, which every model finds hard"
+            if excused
+            else ""
+        )
         if not parts:
             return VerdictRow(check.name, "pass", f"{check.if_none} to check{aside}", limit=check.limit)
         part = max(parts, key=lambda part: (SEVERITY[check.verdict(part)], -part.figure.value))
@@ -105,7 +115,7 @@ class BlindSpots:
             return VerdictRow(
                 check.name, verdict, f"at worst, {part.finding}{aside}", *part.figure, check.limit, part.name
             )
-        alike = [other.name for other in parts if other is not part and check.verdict(other) == verdict]
+        alike = [check.in_words(other.name) for other in parts if other is not part and check.verdict(other) == verdict]
         note = part.finding + (f", and likewise for {examples(alike)}" if alike else "")
         row = VerdictRow(check.name, verdict, note, *part.figure, check.limit, part.name)
         doubt = doubt_of(HALF - part.figure.value, large_loss(HALF))

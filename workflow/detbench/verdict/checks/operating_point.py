@@ -47,7 +47,7 @@ def false_positives(run: Run, most: float, facts: DatasetFacts) -> VerdictRow:
         return unmeasured("false_positives_per_image", most, *NO_THRESHOLDS)
     figure = Figure(run.shipped_false_positives, run.shipped_false_positives_low, run.shipped_false_positives_high)
     note = (
-        f"it gives {rate_with_interval(*figure)} false positives an image at its thresholds, against at most {most:g}"
+        f"it gives {rate_with_interval(*figure)} false positives per image at its thresholds, against at most {most:g}"
     )
     return at_most("false_positives_per_image", figure, most, note, facts)
 

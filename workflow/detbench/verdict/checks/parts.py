@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from detbench.results.glossary import in_subgroup
 from detbench.results.rows import RobustnessRow
 from detbench.results.wording import share_with_interval, subgroup_name
 from detbench.scoring.rows import SIZE_ATTRIBUTE, ClassRow, SubgroupRow
@@ -30,7 +31,8 @@ def in_subgroups(rows: list[SubgroupRow]) -> Iterator[Part]:
         if row.map is not None and row.map_expected and row.attribute != SIZE_ATTRIBUTE:
             name = subgroup_name(row.attribute, row.value)
             figure = Figure(row.map / row.map_expected, row.retained_low, row.retained_high)
-            yield Part(name, figure, f"it keeps {share_with_interval(*figure)} of its mAP where {name}", row.collapsed)
+            finding = f"it keeps {share_with_interval(*figure)} of its mAP {in_subgroup(name)}"
+            yield Part(name, figure, finding, row.collapsed)
 
 
 def on_classes(rows: list[ClassRow]) -> Iterator[Part]:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from detbench.base.errors import examples
 from detbench.base.names import name_key
 from detbench.results.about import About
+from detbench.results.glossary import in_subgroup
 from detbench.results.rows import Run, VerdictRow
 from detbench.results.tables import Tables
 from detbench.results.wording import (
@@ -43,7 +44,7 @@ class StatedRequirements:
         if run.judged_p95_ms is None:
             return unmeasured("p95_ms", most, "it was not timed", self._if_it_runs("see why its timing failed"))
         figure = Figure(run.judged_p95_ms, run.total_p95_ms_low, run.total_p95_ms_high)
-        note = f"its p95 is {millis_with_interval(*figure)}, against at most {most:g}"
+        note = f"its p95 latency is {millis_with_interval(*figure)}, against at most {most:g}"
         row = at_most("p95_ms", figure, most, note, self._facts)
         if row.verdict != "unsure":
             return row
@@ -64,10 +65,8 @@ class StatedRequirements:
     def _map(self, least: float) -> VerdictRow:
         run = self._run
         figure = Figure((run.map or 0.0) if run.map_corrected is None else run.map_corrected, run.map_low, run.map_high)
-        said = (
-            f"to expect on many more images is {expected_map(run)}" if expected_map(run) else f"is {map_in_words(run)}"
-        )
-        note = f"its mAP {said}, against at least {points(least)}"
+        said = f"expected mAP is {expected_map(run)}" if expected_map(run) else f"mAP is {map_in_words(run)}"
+        note = f"its {said}, against at least {points(least)}"
         return at_least("map", figure, least, note, self._facts)
 
     def _production_map(self, least: float) -> Iterator[VerdictRow]:
@@ -80,14 +79,14 @@ class StatedRequirements:
             return
         value = run.production_map if run.production_map_corrected is None else run.production_map_corrected
         figure = Figure(value, run.production_map_low, run.production_map_high)
-        note = f"its mAP on production's mix is {production_map(run)}, against at least {points(least)}"
+        note = f"its expected mAP in production is {production_map(run)}, against at least {points(least)}"
         yield at_least("production_map", figure, least, note, self._facts)
 
     def _map_loss(self, most: float, differences: Differences) -> VerdictRow:
         own = [run for run in self._tables.comparison if run.key.dataset == self._run.key.dataset]
         if lost := [run.key.label for run in own if run.kind == "model" and run.status == "failed" and run.map is None]:
             note = f"the most accurate run is unknown, as {examples(lost)} failed"
-            return unmeasured("map_loss", most, note, "mend that, or leave it out")
+            return unmeasured("map_loss", most, note, "fix that run, or leave it out")
         best = most_accurate(own, self._about.requirements.allow) or self._run
         figure = Figure(*differences.between(best.key, self._run.key))
         behind = f"it is {points_with_interval(*figure)} points behind {best.key.label}, against at most {100 * most:g}"
@@ -116,11 +115,11 @@ class StatedRequirements:
         rows = self._tables.subgroups.get(self._run.key, [])
         has_scores = any(row.map is not None for row in rows)
         unscored = [
-            subgroup_name(row.attribute, row.value)
+            in_subgroup(subgroup_name(row.attribute, row.value))
             for row in rows
             if row.map is None and (row.attribute in self._facts.metadata or not has_scores)
         ]
-        note, remedy = f"too few boxes were scored where {examples(unscored)}", "label more images there"
+        note, remedy = f"too few boxes were scored {examples(unscored)}", "label more images there"
         gap = unmeasured("subgroup_retained", least, note, remedy) if unscored else None
         return self._retained("subgroup_retained", list(in_subgroups(rows)), least, gap)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from detbench.results.about import About, DatasetFacts
+from detbench.results.glossary import baseline_name
 from detbench.results.rows import Run, VerdictRow
 from detbench.results.wording import points, points_with_interval
 from detbench.scoring.rows import NEAR_ZERO, is_near_zero
@@ -12,6 +13,8 @@ from detbench.verdict.bounds import Figure, more_labels, unmeasured
 LARGE_LEAD = 0.1
 # A run that did not finish might have been the best, or have shown that this one is not good enough.
 UNFINISHED = unmeasured("finished", None, "the benchmark was interrupted", "run the same command again")
+# The only `leak` row that passes because it was checked.
+NO_LEAK = VerdictRow("leak", "pass", "by its `trained_on`, it has not seen the scored images")
 
 
 def measured(run: Run) -> Iterator[VerdictRow]:
@@ -31,9 +34,8 @@ def leak(run: Run) -> VerdictRow:
         return VerdictRow("leak", "fail", found)
     if found := run.warning("likely_leak"):
         return unmeasured("leak", None, found)
-    return VerdictRow(
-        "leak", "pass", run.warning("unknown_training") or "by its `trained_on`, it has not seen the scored images"
-    )
+    unknown = run.warning("unknown_training")
+    return VerdictRow("leak", "pass", unknown) if unknown else NO_LEAK
 
 
 def baseline(run: Run, best: Run | None, facts: DatasetFacts) -> VerdictRow:
@@ -43,7 +45,7 @@ def baseline(run: Run, best: Run | None, facts: DatasetFacts) -> VerdictRow:
     if best is None or run.baseline_margin is None:
         return VerdictRow("baseline", "pass", "it scores above zero, and no baseline was run", run.map, limit=NEAR_ZERO)
     lead, name = Figure(run.baseline_margin, run.baseline_margin_low, run.baseline_margin_high), best.key.model
-    note = f"its mAP differs from that of the baseline {name} by {points_with_interval(*lead, sign='+')} points"
+    note = f"its lead over the {baseline_name(name)} is {points_with_interval(*lead, sign='+')} points"
     if lead.low is not None and lead.low > 0:
         return VerdictRow("baseline", "pass", note, *lead, 0.0, name)
     if best.warning("leak"):
