@@ -79,11 +79,14 @@ class TestBoard:
             f"exec {SSHD} -D -E {OWN}/sshd.log -f {OWN}/sshd_config",
         ]
         self._process = subprocess.Popen([*APART, "sh", "-ec", "\n".join(script)], cwd="/")
-        while True:
+        while not self._answers():
             assert self._process.poll() is None
-            with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
-                return
             time.sleep(0.02)
+
+    def _answers(self):
+        with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
+            return True
+        return False
 
     def named(self, word):
         """Its processes that have the word in their command."""
@@ -97,6 +100,9 @@ class TestBoard:
         """As when its plug is pulled."""
         self._process.kill()
         self._process.wait()
+        # Its sshd ends a moment later, and would answer `start` in place of the new one.
+        while self._answers():
+            time.sleep(0.02)
 
     def ends(self, word):
         """Whether those processes end within half a minute, well before a silent host would end them."""
