@@ -409,3 +409,21 @@ def test_the_video_encoders_version_decides_the_h264_predictions_alone(project, 
     monkeypatch.setattr(code_hashes, "installed_version", lambda name: metadata.version(name) + "1" * (name == "av"))
     changed = [job.label for folder, job in project.plan().items() if folder not in before]
     assert len(changed) == 2 and all("h264" in label for label in changed)
+
+
+def test_a_file_that_a_decoder_opens_when_called_is_an_input(project):
+    (project.folder / "mine.py").write_text(
+        "from pathlib import Path\n"
+        "from detbench.models.detections import Detections\n"
+        "from detbench.models.outputs.decoders import LAYOUTS\n"
+        "def decode(outputs, conf, size):\n"
+        "    shift = float(Path(__file__).with_name('shift.txt').read_text())\n"
+        "    found = LAYOUTS['yolov8'].decode(outputs, conf, size)\n"
+        "    return [Detections(own.corners + shift, own.scores, own.labels) for own in found]\n"
+    )
+    project.config["models"]["sharp"] = {"weights": "model0.onnx", "decode": "mine.py:decode", "trained_on": "none"}
+    scores = []
+    for shift in ("0", "2"):
+        (project.folder / "shift.txt").write_text(shift)
+        scores += project.run_here()["map"].tolist()
+    assert scores[0] == pytest.approx(1) and scores[1] < 0.5

@@ -1,6 +1,8 @@
 """The card of an exported file that a user brings, which is run on drawn images to find it."""
 
 import dataclasses
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,7 +26,7 @@ from detbench.models.families.layouts import restored
 from detbench.models.inputs.feeding import to_inputs
 from detbench.models.layout import Size
 from detbench.models.outputs.decoding import Decoding, not_understood
-from detbench.models.sources.load_watch import watching_reads
+from detbench.models.sources.load_watch import Reads, watching_reads
 from detbench.models.sources.own_code import own_function
 from detbench.models.steps import Accelerator
 from detbench.runtimes import RUNTIMES, file_runtime
@@ -138,6 +140,17 @@ def _row_cap(decoding: Decoding | None, samples: Samples) -> int | None:
     return rows.pop() or None if len(rows) == 1 else None
 
 
+@contextmanager
+def _watching_own_code(spec: ModelSpec) -> Iterator[dict[str, str]]:
+    """The hashes of the files that the user's `decode` reads within the block, once that has ended."""
+    code: dict[str, str] = {}
+    with watching_reads() if spec.decode and spec.decode.function else nullcontext(Reads()) as reads:
+        yield code
+    for record in reads.libraries:
+        depend_on(record)
+    code |= {str(path): file_sha256(path) for path in reads.own_files}
+
+
 def _examined(card: Card, signature: Signature, accelerator: Accelerator | None = None) -> Examined:
     """On a machine that can run the file."""
     assert card.runtime is not None
@@ -158,11 +171,13 @@ def _examined(card: Card, signature: Signature, accelerator: Accelerator | None 
 
     card = replace(card, feed=feed, native=recipe(YOLOX if signature.takes_raw_pixels else None))
     samples = _samples(card, len(metadata.names or spec.class_names or ()) or None, accelerator)
-    reading = reading_of(spec, signature, samples)
+    with _watching_own_code(spec) as code:  # a decoder may open its anchors only when it is called
+        reading = reading_of(spec, signature, samples)
     declared = declared_input(signature, reading.decoding)
     native = recipe(declared or usual_input(signature, feed, reading.decoding, samples, not any(declared_size)))
     card = replace(
         card,
+        code=code,
         layout=reading.layout,
         decoding=reading.decoding,
         tasks=reading.tasks,
@@ -217,20 +232,12 @@ def describe_on_device(spec: ModelSpec, source_sha256: str, accelerator: Acceler
     return _with_names(_examined(*_inspected(spec, source_sha256), accelerator))
 
 
-def _own_code(spec: ModelSpec) -> dict[str, str]:
-    """The files that the user's `decode` is loaded from."""
-    if not (spec.decode and spec.decode.function):
-        return {}
-    with watching_reads() as reads:
-        own_function(spec.decode.function, "decode")
-    for record in reads.libraries:
-        depend_on(record)
-    return {str(path): file_sha256(path) for path in reads.own_files}
-
-
 def describe(spec: ModelSpec, source_sha256: str) -> Card:
     """The card of a file that only its device can open has no layout, until the step that runs there."""
-    code = _own_code(spec)
+    with _watching_own_code(spec) as code:
+        if spec.decode and spec.decode.function:
+            own_function(spec.decode.function, "decode")
     card, signature = _inspected(spec, source_sha256)
     is_left_to_device = card.compiled_for or RUNTIMES[card.runtime or ""].builds_on_device
-    return replace(card if is_left_to_device else _with_names(_examined(card, signature)), code=code)
+    card = card if is_left_to_device else _with_names(_examined(card, signature))
+    return replace(card, code=code | card.code)
