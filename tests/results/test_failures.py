@@ -120,3 +120,17 @@ def test_merged_results_keep_every_runs_objects_and_detections(project, tmp_path
 
 def test_the_pages_types_are_current():
     assert page_types.FILE.read_text("utf-8") == page_types.declarations(), "run tests/page_types.py"
+
+
+@pytest.mark.parametrize("is_scored", [False, True])
+def test_an_object_that_is_labelled_as_a_class_beyond_the_models_is_no_label_error(project, is_scored):
+    rider, lost = project.labels["annotations"][0], project.labels["annotations"].pop(3)
+    x, y, width, height = rider["bbox"]
+    rider |= {"category_id": 3, "bbox": [x, y, width, 2.5 * height]}
+    project.labels["categories"].append({"id": 3, "name": "cyclist"})
+    relabel(project)
+    project.config["datasets"]["squares"]["score_classes"] = None if is_scored else ["red", "green"]
+    project.add_model("blunt", box_width=12.5)
+    project.run_here()
+    (file,) = (image["file_name"] for image in project.labels["images"] if image["id"] == lost["image_id"])
+    assert project.table("label_errors").file.tolist() == [file]

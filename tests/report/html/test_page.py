@@ -3,15 +3,20 @@
 import csv
 import io
 import json
+import os
 import re
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
+from pycocotools.coco import COCO
 
 import squares
-from browser import GROUPS, chromium, serious_faults, tab, view
+from browser import GROUPS, assert_reads_well, chromium, firefox_tab, serious_faults, tab, view
 from detbench.step import STEPS
 from project import Project, detbench
 
@@ -19,6 +24,7 @@ pytestmark = pytest.mark.slow
 HOSTILE = "=1|</script><img src=x onerror=document.title='hit'> %{y}"
 PHONE = {"width": 375, "height": 700}
 UNLABELLED, MISLABELLED = 4, 2
+MACHINES = ("jetson", "laptop")
 
 
 @pytest.fixture(scope="module")
@@ -75,13 +81,23 @@ def clipboard(page):
     return page.evaluate("navigator.clipboard.readText()")
 
 
+def pasted(command, folder):
+    path = f"{Path(sys.executable).parent}:/usr/bin:/bin"
+    return subprocess.run(
+        command, shell=True, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
+
+
 def test_the_first_screen_has_the_verdict_and_leads_to_the_failed_run(opened):
     with opened({"viewport": {"width": 1280, "height": 720}}) as page:
         verdict = view(page, "verdict")
-        expect(verdict.locator("h2")).to_have_text("Ship sharp")
+        expect(page.locator("header")).to_have_text(re.compile(r"bench: which model to ship\s*20\d\d-.* UTC"))
+        expect(view(page, "advice").locator("h2")).to_have_text("Ship sharp")
+        expect(view(page, "choice").locator(".textpoint", has_text="Ship sharp")).to_be_in_viewport()
         expect(verdict.locator("tbody th")).to_have_text(["sharp", "faint", HOSTILE, "broken"])
         expect(verdict.locator("tbody td:nth-child(2)")).to_have_text(["recommended", "fail", "fail", "failed"])
-        expect(verdict.locator(".warnings li").first).to_be_in_viewport()
+        expect(verdict.locator("tbody tr").first).to_be_in_viewport()
+        expect(verdict.locator("thead th").nth(2)).to_contain_text("p95 latency")
         expect(page.locator("details[open]")).to_have_count(0)
         verdict.get_by_role("button", name=re.compile("^fail")).first.click()
         expect(verdict.locator(".reasons")).to_contain_text("against at least 70.0")
@@ -90,17 +106,41 @@ def test_the_first_screen_has_the_verdict_and_leads_to_the_failed_run(opened):
         expect(view(page, "failed")).to_be_in_viewport()
 
 
+def test_the_first_screen_answers_for_every_dataset_and_back_returns_to_the_last(opened):
+    with opened() as page:
+        answers = view(page, "answers").get_by_role("button")
+        expect(answers).to_have_text([re.compile("^squares on localShip sharp"), re.compile("^second on local")])
+        answers.last.click()
+        expect(view(page, "advice")).to_contain_text("second: ")
+        page.go_back()
+        expect(view(page, "advice")).to_contain_text("squares: ")
+        expect(answers.first).to_have_attribute("aria-current", "true")
+
+
+def test_the_first_screen_draws_in_firefox(project):
+    with firefox_tab(project.folder / "results" / "report.html") as send:
+        script = "return [...document.querySelectorAll(arguments[0])].map((own) => own.textContent)"
+        heading, marks, names = (
+            send("/execute/sync", script=script, args=[f"[data-view={selector}"])
+            for selector in ("advice] h2", "choice] .textpoint", "verdict] tbody th")
+        )
+    assert heading == ["Ship sharp"] and len(marks) == 3 and "Ship sharp" in marks
+    assert names == ["sharp", "faint", HOSTILE, "broken"]
+
+
 def test_every_section_draws_and_names_stay_text(opened):
     with opened(open=GROUPS) as page:
         shown = page.locator("[data-view]:visible").evaluate_all("all => all.map(own => own.dataset.view)")
         assert shown == [
+            *("answers", "advice", "choice"),
             *("verdict", "table", "failed", "warnings", "compare", "gallery", "errors", "confusion", "label_errors"),
             *("worst", "edge", "front", "stages", "classes", "subgroups", "curves"),
         ]
         for name in ("table", "stages", "front", "subgroups"):
             expect(view(page, name)).to_contain_text(HOSTILE)
         expect(view(page, "front").locator(".legendtext").filter(has_text=HOSTILE[:12])).to_have_count(1)
-        assert page.locator("img[src=x]").count() == 0 and page.title() == "detbench report"
+        assert page.locator("img[src=x]").count() == 0 and page.title() == "bench: detbench report"
+        assert_reads_well(page)
         page.get_by_label("Dataset").select_option("second")
         expect(view(page, "leakage")).to_contain_text("on a split by frame")
         expect(view(page, "edge")).to_be_hidden()
@@ -108,8 +148,8 @@ def test_every_section_draws_and_names_stay_text(opened):
 
 def test_the_chart_plots_the_figures_that_are_judged(opened, project):
     runs = rows(project, "comparison").query("kind == 'model' and status == 'ok'")
-    with opened(open="speed") as page:
-        chart = view(page, "front").locator(".js-plotly-plot").first
+    with opened() as page:
+        chart = view(page, "choice").locator(".js-plotly-plot").first
         marks = chart.evaluate("own => own.data.flatMap(trace => trace.x.map((x, at) => [x, trace.y[at]]))")
         limits = chart.evaluate("own => own.layout.shapes.map(line => line.yref === 'paper' ? line.x0 : line.y0)")
     judged = sorted(zip(runs.judged_p95_ms, 100 * runs.map_corrected, strict=True))
@@ -121,20 +161,54 @@ def test_sorting_filtering_and_a_link_to_the_same_view(opened):
     with opened() as page:
         page.get_by_role("navigation").get_by_role("button", name="Runs").click()
         names = page.locator("table.comparison tbody th")
-        page.get_by_role("button", name="mAP on these images").click()
-        expect(names).to_have_text(["nearest (baseline)", HOSTILE, "faint", "sharp", "broken"])
+        page.get_by_role("button", name="mAP", exact=True).click()
+        expect(names).to_have_text(["nearest-image baseline", HOSTILE, "faint", "sharp", "broken"])
         page.keyboard.press("Enter")
-        expect(names).to_have_text(["sharp", "faint", HOSTILE, "nearest (baseline)", "broken"])
-        page.get_by_label("Filter").fill("FAIL onnx")
+        expect(page.locator("table.comparison thead th")).to_have_count(7)
+        expect(names).to_have_text(["sharp", "faint", HOSTILE, "nearest-image baseline", "broken"])
+        page.get_by_label("Filter", exact=True).fill("FAIL onnx")
         expect(names).to_have_text(["faint", HOSTILE, "broken"])
         page.wait_for_url(re.compile("filter=FAIL"))
         page.reload()
         expect(names).to_have_text(["faint", HOSTILE, "broken"])
-        expect(page.get_by_label("Filter")).to_have_value("FAIL onnx")
+        expect(page.get_by_label("Filter", exact=True)).to_have_value("FAIL onnx")
+        page.get_by_label("All columns").check()
+        expect(page.get_by_role("columnheader", name="peak memory, MB")).to_be_attached()
+
+
+def test_a_filter_shows_wherever_it_acts_and_is_cleared_there(opened):
+    with opened(open="accuracy failures", filter="faint", kind="hit", **{"class": "red"}) as page:
+        expect(view(page, "classes").locator("thead th")).to_have_text(["class", "faint"])
+        view(page, "classes").get_by_role("button", name="Only runs with “faint”").click()
+        expect(view(page, "classes").locator("thead th")).to_have_count(4)
+        filters = view(page, "gallery").locator(".filters button")
+        expect(filters).to_have_text(["Class: red ✕", "Outcome: hits ✕", "Clear all"])
+        filters.last.click()
+        expect(page.locator(".filters")).to_have_count(0)
+
+
+def test_classes_and_subgroups_open_with_the_weakest(opened, project):
+    classes = rows(project, "per_class", "faint").dropna(subset="ap").sort_values("ap")
+    lowest = rows(project, "subgroups", "faint")["map"].min()
+    with opened(open="runs accuracy", filter="faint", columns="all") as page:
+        names = view(page, "classes").locator("tbody th")
+        expect(names).to_have_text([re.compile(f"^{name} ") for name in classes["class"]])
+        expect(view(page, "classes")).to_contain_text(
+            f"faint: {classes['class'].iloc[0]}, AP {100 * classes.ap.min():.1f}"
+        )
+        page.get_by_label("Order").select_option("strongest")
+        expect(names.first).to_contain_text(classes["class"].iloc[-1])
+        expect(view(page, "subgroups")).to_contain_text(
+            re.compile(f"Weakest subgroup for faint: .*, {100 * lowest:.1f}")
+        )
+        column = page.locator("table.comparison thead th").all_inner_texts().index("mAP in weakest subgroup")
+        expect(page.locator("table.comparison td").nth(column - 1)).to_have_text(f"{100 * lowest:.1f}")
 
 
 def test_an_address_from_other_results_falls_back(opened):
-    stale = dict.fromkeys(["dataset", "hardware", "a", "b", "run", "class", "confidence", "image"], "gone")
+    stale = dict.fromkeys(
+        ["dataset", "hardware", "a", "b", "run", "class", "confidence", "picture", "cell", "order"], "gone"
+    )
     with opened(open=GROUPS, sort="constructor", **stale) as page:
         expect(view(page, "compare")).to_contain_text("A is sharp, and B is faint.")
 
@@ -143,14 +217,18 @@ def test_the_filtered_table_and_the_command_can_be_taken_away(opened, project):
     with opened(open="runs", filter="fail", sort="map") as page:
         with page.expect_download() as download:
             page.get_by_role("button", name="Download CSV").click()
+        assert download.value.suggested_filename == "squares-runs.csv"
         saved = download.value.path().read_text("utf-8-sig")
         page.get_by_role("button", name="Copy Markdown").click()
         markdown = clipboard(page).splitlines()
         view(page, "verdict").get_by_role("button", name="Copy the command").click()
-        assert clipboard(page).startswith(f"detbench run {project.folder}/bench.yaml -d ")
+        assert clipboard(page).startswith(f"cd {Path.cwd()} && detbench run {project.folder}/bench.yaml -d ")
     table = list(csv.DictReader(io.StringIO(saved)))
     assert [row["run"] for row in table] == [f"'{HOSTILE}", "faint", "broken"]
-    assert table[1]["mAP on these images"] == f"{100 * rows(project, 'comparison', 'faint')['map'].item():.1f}"
+    faint = rows(project, "comparison", "faint").iloc[0]
+    figures = [float(table[1][name]) for name in ("mAP", "expected mAP", "expected mAP: low", "p95 latency, ms")]
+    assert figures == pytest.approx([*(100 * faint[["map", "map_corrected", "map_low"]]), faint.judged_p95_ms])
+    assert (table[1]["dataset"], table[1]["run id"], table[2]["mAP"]) == ("squares", faint.run_id, "")
     assert len(markdown) == 5 and len({len(re.split(r"(?<!\\)\|", line)) for line in markdown}) == 1
     assert r"\<img" in markdown[2]
 
@@ -185,13 +263,27 @@ def test_two_runs_are_compared_as_the_tables_have_them(opened, project):
         expect(section).to_contain_text(f"({-100 * pair.diff_high:+.1f} to {-100 * pair.diff_low:+.1f}) mAP")
 
 
+def test_choosing_a_leaves_b_and_the_copied_gate_runs_anywhere(opened, project, tmp_path):
+    with opened(open="compare") as page:
+        section = view(page, "compare")
+        page.get_by_label("Run A").select_option(label=HOSTILE)
+        expect(section).to_contain_text(f"A is {HOSTILE}, and B is faint.")
+        section.get_by_role("button", name="Swap A and B").click()
+        expect(section).to_contain_text(f"A is faint, and B is {HOSTILE}.")
+        section.get_by_role("button", name="Copy the command").click()
+        result = pasted(clipboard(page), tmp_path)
+    assert result.returncode == 1 and "faint" in result.stdout, result.stderr
+
+
 def test_the_slider_moves_precision_recall_and_the_boxes_together(opened, project):
     red = rows(project, "per_class", "faint").set_index("class").loc["red"]
     listed = pd.concat(rows(project, table, "faint") for table in ("objects", "low_score_objects"))
     hits = listed[(listed["class"] == "red") & (listed.outcome == "hit")].score
     with opened(open="failures", run=run_id(project, "faint"), kind="missed", **{"class": "red"}) as page:
         gallery = view(page, "gallery")
-        expect(gallery).to_contain_text(f"At confidence 0.25: precision {red.precision:.0%}, recall {red.recall:.0%}.")
+        expect(gallery).to_contain_text(
+            f"At confidence 0.25: precision {red.precision:.0%}, recall {red.recall:.0%} for"
+        )
         for key, threshold in (("ArrowLeft", 0.2), ("ArrowRight", 0.25), ("End", 0.95)):
             page.get_by_label("Confidence").press(key)
             found = (hits >= threshold).sum()
@@ -224,26 +316,88 @@ def test_a_cell_opens_its_examples_and_a_crop_its_whole_image(opened, project):
         expect(whole.locator(".legend li")).to_have_text(["✗ false positive", "✓ hit", "\N{MINUS SIGN} missed label"])
         looks = whole.locator(".frame .box").evaluate_all("all => all.map(box => getComputedStyle(box).borderStyle)")
         assert sorted(looks) == ["dashed", "double", "solid", "solid"]
-        page.wait_for_url(re.compile("image=clip"))
+        page.wait_for_url(re.compile("picture=gallery"))
         page.reload()
         expect(whole.locator(".frame .box > span")).to_have_count(4)
 
 
-def test_the_lost_and_wrong_labels_are_listed(opened):
+def test_the_viewer_turns_and_zooms_and_back_closes_it(opened):
+    with opened(open="accuracy") as page:
+        cell = view(page, "classes").get_by_role("row", name=re.compile("^green")).get_by_role("button").nth(1)
+        cell.click()
+        tiles, viewer = view(page, "gallery").locator(".tiles button"), page.locator("dialog")
+        tiles.first.click()
+        viewer.get_by_role("button", name="Next").click()
+        expect(viewer.locator("h2")).to_have_text(tiles.nth(1).inner_text().strip())
+        expect(viewer.locator("#position")).to_contain_text("2 of ")
+        for _ in range(2):
+            page.keyboard.press("ArrowLeft")
+        expect(viewer.locator("#position")).to_have_text(re.compile(r"^(\d+) of \1$"))
+        before = viewer.locator(".chosen").bounding_box()
+        viewer.get_by_role("button", name="Zoom in").click()
+        page.keyboard.press("+")
+        assert viewer.locator(".chosen").bounding_box()["width"] == pytest.approx(4 * before["width"], rel=0.05)
+        expect(viewer.locator(".chosen")).to_be_in_viewport(ratio=0.7)
+        page.go_back()
+        expect(viewer).to_be_hidden()
+        expect(tiles.first).to_be_in_viewport()
+        tiles.first.click()
+        viewer.get_by_role("button", name="Close").click()
+        page.wait_for_function("!history.state?.isPicture")
+        page.go_back()
+        expect(view(page, "gallery")).to_be_hidden()
+        expect(cell).to_be_in_viewport()
+
+
+def test_on_a_phone_no_tag_covers_the_chosen_object(opened, project):
+    with opened({"viewport": PHONE}, open="failures", kind="any", run=run_id(project, "faint")) as page:
+        view(page, "gallery").locator(".tiles button").first.click()
+        for _ in range(12):
+            (tag,) = (own.bounding_box() for own in page.locator("dialog .frame .box > span:visible").all())
+            box = page.locator("dialog .chosen").bounding_box()
+            assert tag["y"] + tag["height"] <= box["y"] + 1 or tag["y"] >= box["y"] + box["height"] - 1
+            page.get_by_role("button", name="Next").click()
+
+
+def test_label_errors_are_marked_and_downloaded_as_coco(opened, project):
+    listed = project.table("label_errors").query("dataset == 'squares'")
     with opened(open="failures") as page:
-        tiles = view(page, "label_errors").locator(".tiles li")
+        section = view(page, "label_errors")
+        tiles = section.locator(".tiles li")
         assert 0 < tiles.filter(has_text="no label").count() <= UNLABELLED
         assert tiles.filter(has_text="labelled").count() <= MISLABELLED
+        tiles.first.get_by_role("combobox").select_option("label is right")
+        tiles.nth(1).get_by_role("button").click()
+        page.locator("dialog").get_by_role("combobox").select_option("label is wrong")
+        page.keyboard.press("Escape")
+        page.wait_for_function("!location.hash.includes('picture')")
+        page.reload()
+        expect(section).to_contain_text(f"2 of {len(listed)} reviewed.")
+        files = []
+        for name in (f"Download all {len(listed)}", "Download those marked wrong"):
+            with page.expect_download() as download:
+                section.get_by_role("button", name=name).click()
+            assert download.value.suggested_filename.startswith("squares-")
+            files.append(COCO(download.value.path()))
+    every, confirmed = files
+    found = [
+        (every.imgs[own["image_id"]]["file_name"], every.cats[own["category_id"]]["name"], *own["bbox"])
+        for own in every.anns.values()
+    ]
+    assert found == list(listed[["file", "class", "x", "y", "width", "height"]].itertuples(index=False, name=None))
+    assert {image["width"] for image in every.imgs.values()} == {squares.WIDTH}
+    assert [own["attributes"]["review"] for own in every.anns.values()][:2] == ["label is right", "label is wrong"]
+    assert [own["bbox"] for own in confirmed.anns.values()] == [every.anns[2]["bbox"]]
 
 
 def test_the_keyboard_reaches_the_examples(opened):
     with opened() as page:
-        for _ in range(8):
+        for _ in range(9):
             page.keyboard.press("Tab")
         expect(page.locator(":focus")).to_have_text("Accuracy")
-        for key in ("Enter", "Tab", "Tab", "ArrowDown", "ArrowRight", "Enter"):
+        for key in ("Enter", "Tab", "Tab", "Tab", "ArrowDown", "ArrowRight", "Enter"):
             page.keyboard.press(key)
-        expect(view(page, "gallery").locator(".rates")).to_contain_text("faint has")
+        expect(view(page, "gallery").locator(".sentences")).to_contain_text("for faint (")
         view(page, "gallery").locator(".tiles button").first.press("Enter")
         expect(page.locator("dialog")).to_be_visible()
         page.keyboard.press("Escape")
@@ -256,7 +410,7 @@ def test_the_keyboard_reaches_the_examples(opened):
 )
 def test_it_fits_the_screen_and_axe_finds_no_serious_fault(opened, options, background):
     with opened(options, open=GROUPS) as page:
-        assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+        assert_reads_well(page)
         expect(page.locator("body")).to_have_css("background-color", background)
         assert serious_faults(page) == []
         view(page, "gallery").locator(".tiles button").first.click()
@@ -272,16 +426,22 @@ def test_printing_unfolds_everything_and_folds_it_again(opened):
 
 
 def test_each_machine_of_merged_results_has_its_own_verdict(browser, project, tmp_path):
-    for name in ("laptop", "jetson"):
+    for name in MACHINES:
         shutil.copytree(project.folder / "results", tmp_path / name, symlinks=True)
     assert detbench("merge", tmp_path / "laptop", tmp_path / "jetson", "-d", tmp_path / "both").returncode == 0
     with tab(browser, tmp_path / "both" / "results" / "report.html", {"open": "speed"}) as page:
-        expect(view(page, "verdict").locator("h2")).to_have_text(re.compile("Ship sharp .*jetson"))
-        page.get_by_label("Hardware").select_option("local@laptop")
-        expect(view(page, "verdict").locator("h2")).to_have_text(re.compile("Ship sharp .*laptop"))
+        answers = view(page, "answers").get_by_role("button")
+        expect(answers).to_contain_text(
+            [f"{name} on local@{own}" for name in ("squares", "second") for own in MACHINES]
+        )
+        expect(view(page, "stages")).to_contain_text("jetson")
+        answers.nth(1).click()
+        expect(page.get_by_label("Hardware")).to_have_value("local@laptop")
+        expect(view(page, "advice").locator("h2")).to_have_text("Ship sharp")
         expect(view(page, "stages")).not_to_contain_text("jetson")
         page.get_by_label("Hardware").select_option("*")
-        expect(view(page, "front").locator(".chart")).to_have_count(4)
+        for name in ("choice", "front"):
+            expect(view(page, name).locator(".chart")).to_have_count(2)
 
 
 def test_a_copy_to_share_has_no_pictures_and_all_the_figures(browser, project, tmp_path):
@@ -291,7 +451,8 @@ def test_a_copy_to_share_has_no_pictures_and_all_the_figures(browser, project, t
     assert jpeg in (project.folder / "results" / "report.html").read_text() and jpeg not in shared.read_text()
     with tab(browser, shared, {"open": GROUPS}) as page:
         expect(page.locator("img")).to_have_count(0)
-        expect(view(page, "gallery")).to_contain_text(re.compile("precision 9.*This report has no pictures"))
+        expect(view(page, "gallery")).to_contain_text(re.compile("precision 9.*This report has no pictures", re.S))
+        expect(view(page, "label_errors").get_by_role("row").nth(1).get_by_role("combobox")).to_be_visible()
     shared.write_text("my notes")
     refused = detbench("report", project.folder, "-o", shared)
     assert refused.returncode == 2 and shared.read_text() == "my notes"

@@ -1,23 +1,23 @@
 """`objects` is held to the labels, and to the tables that count the same things."""
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import astuple
 
+from detbench.data.boxes import DetectionRows
 from detbench.scoring.coco.matching import Matcher
-from detbench.scoring.errors.error_types import TYPES, error_types
-from detbench.scoring.errors.objects import FALSE_POSITIVE, HIT, IGNORED, MISSED, judged_objects
-from scenes import awkward_scene
+from detbench.scoring.errors.counts import confusion_rows, error_rows
+from detbench.scoring.errors.objects import HIT, IGNORED, MISSED, judged_objects
+from scenes import awkward_scene, plain_truth
 
 SCENES, THRESHOLDS = st.integers(0, 10**6).map(awkward_scene), st.sampled_from([0.1, 0.25, 0.6])
 
 
 def judged(truth, found, conf):
-    objects = judged_objects(Matcher(truth, found, 3, 100), len(truth), conf)
-    return objects.take(~(objects.score < conf))
+    return judged_objects(Matcher(truth, found, 3, 100), len(truth), conf).at(conf)
 
 
 @given(SCENES, THRESHOLDS)
@@ -33,13 +33,29 @@ def test_each_label_is_hit_or_missed_once_and_each_detection_is_listed(scene, co
 
 
 @given(SCENES, THRESHOLDS)
-def test_error_types_add_up_to_the_errors_table(scene, conf):
+def test_errors_and_confusion_add_up_to_the_matches(scene, conf):
     truth, found = scene
-    truth = replace(truth, crowd=~truth.counted, difficult=np.zeros(len(truth), bool))  # as that table takes them
-    objects, confident = judged(truth, found, conf), Matcher(truth, found.take(found.score >= conf), 3, 100).found
-    listed = Counter(TYPES[error] for error in objects.error if error >= 0)
-    assert listed == +Counter({row.type: row.count for row in error_types(truth, confident, 3)})
-    assert (objects.error[objects.outcome == FALSE_POSITIVE] >= 0).all()
+    matches, objects = Matcher(truth, found, 3, 100).match_area(), judged(truth, found, conf)
+    kept = matches.only((matches.score >= conf) & (matches.ignored & 1 == 0))
+    hits, detections = (np.bincount(labels, minlength=3) for labels in (kept.label[kept.hit & 1 > 0], kept.label))
+    matrix = np.zeros((4, 4), int)
+    for cell in confusion_rows(objects, "012"):
+        matrix[int(cell.true_class or 3), int(cell.predicted_class or 3)] = cell.count
+    assert matrix.diagonal().tolist() == [*hits, 0]
+    assert (matrix.sum(axis=1)[:3] == matches.boxes).all() and (matrix.sum(axis=0)[:3] == detections).all()
+    *wrong, unseen = (row.count for row in error_rows(objects, 3))
+    assert sum(wrong) == detections.sum() - hits.sum()
+    assert matrix[:3, :3].sum() - hits.sum() <= wrong[0] and unseen <= matrix[:, 3].sum()
+
+
+def test_a_difficult_box_excuses_only_the_detection_that_fits_it():
+    truth = plain_truth([0, 0], [0, 0], [[0, 0, 100, 100], [200, 0, 50, 50]])
+    truth = replace(truth, difficult=np.array([True, False]))
+    boxes = np.array([[0, 0, 100, 100], [0, 0, 100, 99], [0, 0, 40, 100]], float)
+    objects = judged(truth, DetectionRows(*np.zeros((2, 3), np.intp), boxes, np.array([0.9, 0.8, 0.7])), 0.25)
+    counts = {row.type: row.count for row in error_rows(objects, 3) if row.count}
+    assert counts == {"duplicate": 1, "localisation": 1, "missed": 1}
+    assert [astuple(cell) for cell in confusion_rows(objects, "abc")] == [("a", None, 1), (None, "a", 2)]
 
 
 @given(SCENES)

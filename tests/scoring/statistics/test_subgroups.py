@@ -8,8 +8,8 @@ from detbench.data.boxes import DetectionRows
 from detbench.data.conditions.attributes import image_attributes, occlusion
 from detbench.scoring.coco.matching import Matcher
 from detbench.scoring.coco.pycocotools_engine import pycocotools_figures
-from detbench.scoring.errors.confusion import confusion_cells
-from detbench.scoring.errors.error_types import error_types
+from detbench.scoring.errors.counts import confusion_rows, error_rows
+from detbench.scoring.errors.objects import judged_objects
 from detbench.scoring.rows import MistakesRow
 from detbench.scoring.statistics.subgroups import Subgroups, worst_subgroup
 from detbench.scoring.thresholds.choice import overall_threshold
@@ -87,7 +87,8 @@ def test_each_kind_of_error_is_counted():
     truth = plain_truth([0] * 4, [0] * 4, boxes)
     guesses = np.array([boxes[0], boxes[0], boxes[1], [225, 0, 50, 50], [0, 300, 50, 50]], float)
     found = DetectionRows(np.zeros(5, np.intp), np.array([0, 0, 1, 0, 0]), guesses, np.linspace(0.9, 0.5, 5))
-    errors, confusion = error_types(truth, found, 2), confusion_cells(truth, found, ["cat", "dog"])
+    objects = judged_objects(Matcher(truth, found, 2, 100), len(truth), 0.25)
+    errors, confusion = error_rows(objects, 2), confusion_rows(objects, ["cat", "dog"])
     expected = {
         "class": 1,
         "localisation": 1,

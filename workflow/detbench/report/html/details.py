@@ -132,9 +132,22 @@ def details(results: ResultTables, name: str, findings: Findings) -> tuple[shape
         label_error_count=len(errors),
         leaked_pairs=leaked[:MOST_LEAKED_PAIRS],
         leaked_pair_count=len(leaked),
+        pairs_with_train=sum(row.other_split == "train" for row in leaked),
         leakage=findings.leakage,
         coverage=findings.coverage,
         load=load_section(results, name),
     )
-    photos = [shapes.Photo(row.file, row.width, row.height, row.jpeg, row.crops, row.subgroups) for row in gallery]
+    words = {part.key: part.name for part in parts}
+    photos = [
+        shapes.Photo(
+            row.file,
+            row.width,
+            row.height,
+            row.jpeg,
+            row.crops,
+            row.subgroups,
+            [words.get(key, key) for key in row.subgroups],
+        )
+        for row in gallery
+    ]
     return figures, shapes.Photos(photos, [_picture(row) for row in results.pictures if row.dataset == name])

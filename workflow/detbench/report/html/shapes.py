@@ -124,7 +124,7 @@ class Counts(Struct, array_like=True):
 class Found(Struct, array_like=True, gc=False):
     """`step` is the last threshold that it reaches. `outcome` and `error` are places in the page's lists, or -1.
 
-    `subgroups` has a bit for each of the `label_subgroups`. `path` draws its mask, keypoints or rotated box, if it has one.
+    `subgroups` has a bit for each of the `label_subgroups`. `path` draws its mask, keypoints or rotated box.
     """
 
     label: int
@@ -220,18 +220,22 @@ class Details(Struct):
     label_error_count: int
     leaked_pairs: list[LeakedPairRow]
     leaked_pair_count: int
+    pairs_with_train: int
     leakage: list[LeakageRow]
     coverage: list[CoverageRow]
     load: LoadSection | None
 
 
 class Photo(Struct):
+    """`conditions` are its `subgroups` in words."""
+
     file: str
     width: int
     height: int
     jpeg: bytes
     crops: list[Crop] = []
     subgroups: list[str] = []
+    conditions: list[str] = []
 
 
 class JudgedBox(Struct):

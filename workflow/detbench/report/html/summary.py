@@ -12,7 +12,8 @@ from detbench.results.keys import varying
 from detbench.results.rows import Run, VerdictRow
 from detbench.results.store import ResultTables
 from detbench.results.wording import millis, points, rate_with_interval
-from detbench.verdict.advice import BUILT_IN, in_a_line, status_of
+from detbench.verdict.advice import BUILT_IN
+from detbench.verdict.row_words import in_a_line, status_of
 
 CHECKS = Requirement("built-in checks", "")
 VARIANT = ("format", "hardware")
@@ -43,9 +44,9 @@ def _cells(run: Run, rows: list[VerdictRow], stated: list[str]) -> Iterator[list
     by_name = {row.requirement: row for row in rows if run.map is not None}
     for row in map(by_name.get, stated):
         figure = (_figure(row.requirement, row.value) or row.subject or "") if row else ""
-        yield [Mark(status_of(row, run), figure, in_a_line(row, run))] if row else []
+        yield [Mark(status_of(row, run), figure, in_a_line(row))] if row else []
     checks = [
-        Mark(status_of(row, run), requirement_name(name), in_a_line(row, run))
+        Mark(status_of(row, run), requirement_name(name), in_a_line(row))
         for name, row in by_name.items()
         if name in BUILT_IN
     ]
@@ -62,7 +63,8 @@ def _outcome(run: Run) -> str:
 def _sentences(findings: Findings) -> Iterator[Sentence]:
     for front in findings.fronts():
         place = f"On {front.hardware}: " if len(findings.speeds) > 1 else ""
-        yield Sentence("front", place + " ".join(front.sentences), front.hardware)
+        for number, text in enumerate(front.sentences):
+            yield Sentence("front", text if number else place + text, front.hardware)
     for hardware, text in zip(findings.speeds, findings.hidden_by_inference_time(), strict=True):
         yield Sentence("stages", text, hardware)
     by_view = {

@@ -29,10 +29,12 @@ export function drawClasses(parent, data) {
   const said = (place) =>
     `${classes[place].name}, AP ${points(ap(place))} on ${counted(classes[place].boxes, "label")}`;
   const [weakest, strongest] = [highest(labelled, (place) => -ap(place)), highest(labelled, ap)];
+  const alike = labelled.filter((place) => place !== weakest && points(ap(place)) === points(ap(weakest))).length;
+  const ties = alike ? ` (${count(alike)} more as weak)` : "";
   const contrast = strongest === weakest ? "" : ` Strongest: ${said(strongest)}.`;
   finding(
     parent,
-    `${labelled.length > 1 ? "Weakest" : "The only"} class for ${lead.name}: ${said(weakest)}.${contrast}`,
+    `${labelled.length > 1 ? "Weakest" : "The only"} class for ${lead.name}: ${said(weakest)}${ties}.${contrast}`,
   );
   /** @type {Record<string, [string, (a: number, b: number) => number]>} */
   const orders = {

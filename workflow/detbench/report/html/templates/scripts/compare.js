@@ -82,7 +82,7 @@ function drawDifferences(parent, part, rows) {
   add(parent, "h3", {}, `By ${part}`);
   const shown = rows.toSorted((a, b) => clarity(b) - clarity(a)).slice(0, MOST_PARTS);
   if (rows.length > shown.length) remark(parent, `The ${shown.length} clearest of ${count(rows.length)}.`);
-  const headings = [`${part} (labels)`, "A − B", "95% interval", "B better | A better", "A", "B"];
+  const headings = [`${part} (labels)`, "A − B", "95% interval", "B ← → A", "A", "B"];
   const table = emptyTable(parent, `Differences by ${part}`, headings, "differences");
   const reach = Math.max(0.01, ...shown.flatMap(bounds).map((value) => Math.abs(value ?? 0)));
   for (const own of shown) {

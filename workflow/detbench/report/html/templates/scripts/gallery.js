@@ -35,10 +35,7 @@ export const confusedNames = (data, run) => [
 ];
 
 /** @type {(cell: Cell) => string} */
-function cellInWords([labelled, found]) {
-  const [label, detection] = [labelled, found].map((name) => name || "another class");
-  return `${labelled === null ? "no label" : `labelled ${label}`}, ${found === null ? "not detected" : `detected as ${detection}`}`;
-}
+const cellInWords = (cell) => cell.map((name) => (name === null ? "background" : name || "other classes")).join(" → ");
 
 /** @type {(data: Dataset) => number} */
 function offerThresholds({ details }) {
@@ -126,7 +123,7 @@ function ratesInWords(found, subject, threshold) {
   const { hits, wrong, labels } = found;
   const [precision, recall] = [hits + wrong, labels].map((whole) => percent(whole ? hits / whole : null));
   return (
-    `At confidence ${threshold}: precision ${precision}, recall ${recall} for ${subject}. All the scored images hold ` +
+    `At confidence ${threshold}: precision ${precision}, recall ${recall} for ${subject}. Over all the scored images: ` +
     `${counted(hits, "hit")}, ${counted(labels - hits, "missed label")} and ${counted(wrong, "false positive")}.`
   );
 }

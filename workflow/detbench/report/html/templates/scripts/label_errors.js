@@ -83,7 +83,7 @@ export function drawLabelErrors(parent, data) {
   const saveConfirmed = button(controls, "", () => save(confirmed(), "confirmed-label-errors.json"));
   const progress = add(controls, "span", { class: "quiet", role: "status" });
   function showProgress(isKept = true) {
-    saveConfirmed.textContent = `Download the ${count(confirmed().length)} marked wrong`;
+    saveConfirmed.textContent = `Download those marked wrong (${count(confirmed().length)})`;
     saveConfirmed.disabled = !confirmed().length;
     const reviewed = `${count(rows.filter((row) => marks.of(row) !== OPEN).length)} of ${count(rows.length)} reviewed.`;
     progress.textContent = reviewed + (isKept ? "" : " This browser does not keep the marks, so download them.");

@@ -15,7 +15,7 @@ const MEANINGS = {
   "class and localisation": "another class, and a poor fit",
   duplicate: "on a label that is already found",
   background: "on no label",
-  [UNSEEN]: "nothing was detected there",
+  [UNSEEN]: "no detection nearly hits it",
   [NEARLY]: "a class or localisation error lies on it",
 };
 
@@ -79,9 +79,8 @@ export function drawConfusion(parent, data) {
   const places = [...names.keys()].filter(
     (at) => at !== classes.length || sum(counts.map((row) => row[at])) + sum(counts[at]),
   );
-  /** @type {(none: string) => string[]} */
-  const headings = (none) => places.map((at) => (names[at] === null ? none : names[at] || "other classes"));
-  heatTable(parent, "label", headings("no label"), headings("not detected"), (row, column) => {
+  const headings = places.map((at) => (names[at] === null ? "background" : names[at] || "other classes"));
+  heatTable(parent, "label", headings, headings, (row, column) => {
     const [cell, number] = [[names[places[row]], names[places[column]]], counts[places[row]][places[column]]];
     const part = number ? Math.sqrt(number / sum(counts[places[row]])) : 0;
     const open = number ? examplesOf(run, { kind: "any", cell: JSON.stringify(cell) }) : undefined;

@@ -76,7 +76,9 @@ export function drawEdgeCases(parent, data) {
 function drawLeakedPairs(parent, { details, photos }) {
   const { leaked_pairs: pairs, leaked_pair_count: total } = details;
   if (!total) return;
-  add(parent, "h4", {}, `${counted(total, "leaked pair")}: a held-out image, and its near-duplicate in another split`);
+  const others = total - details.pairs_with_train;
+  const where = others ? `: ${count(total - others)} with train, and ${count(others)} between held-out splits` : "";
+  add(parent, "h4", {}, counted(total, "leaked pair") + where);
   const byFile = new Map(
     photos.pictures.filter((own) => own.section === "leak").map(({ photo }) => [photo.file, photo]),
   );
@@ -86,8 +88,8 @@ function drawLeakedPairs(parent, { details, photos }) {
     const [photo, other] = [byFile.get(pair.file), byFile.get(pair.other_file)];
     if (!(photo && other)) return [];
     const panels = [
-      { title: `${pair.split}: ${shorten(pair.file, 40)}`, boxes: [], photo },
-      { title: `${pair.other_split}: ${shorten(pair.other_file, 40)}`, boxes: [], photo: other },
+      { title: `${pair.split}: ${shorten(pair.file, 28)}`, boxes: [], photo },
+      { title: `${pair.other_split}: ${shorten(pair.other_file, 28)}`, boxes: [], photo: other },
     ];
     return { photo, caption: `Similarity: ${likeness(pair)}`, panels: () => panels };
   });

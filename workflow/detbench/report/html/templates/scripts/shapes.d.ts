@@ -404,6 +404,7 @@ export type Details = {
   label_error_count: number,
   leaked_pairs: Array<LeakedPairRow>,
   leaked_pair_count: number,
+  pairs_with_train: number,
   leakage: Array<LeakageRow>,
   coverage: Array<CoverageRow>,
   load: LoadSection | null,
@@ -424,6 +425,7 @@ export type Photo = {
   jpeg: string,
   crops: Array<Crop>,
   subgroups: Array<string>,
+  conditions: Array<string>,
 };
 
 export type Box = {

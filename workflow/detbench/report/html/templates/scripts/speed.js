@@ -79,7 +79,7 @@ export const drawFront = (parent, data) =>
       `${place + 1}. ${run.name}`,
       ...[millis(time(run)), points(run.row.map), run.outcome],
     ]);
-    plainTable(beside, "The chart's figures", ["run", title, figures.map, "verdict"], rows);
+    plainTable(beside, "The chart's figures", ["run", title.replace(" ", "\n"), figures.map, "verdict"], rows);
   });
 
 /** @type {(parent: HTMLElement, data: Dataset) => void} */

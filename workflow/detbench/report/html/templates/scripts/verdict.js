@@ -91,11 +91,12 @@ function drawGrid(parent, data, most) {
       if (!marks.length) continue;
       const explain = () =>
         reasons.replaceChildren([`${run.name}:`, ...marks.map((own) => own.note)].join("\n").replaceAll("`", ""));
-      const control = button(cell, "", explain, {
-        "aria-label": marks.map((own) => `${own.status} ${own.text}`).join(", "),
-      });
-      for (const { status, text } of marks)
-        add(control, "span", { class: `mark ${status}` }, `${SIGNS[status]} ${text}`);
+      const control = button(cell, "", explain);
+      for (const { status, text } of marks) {
+        const mark = add(control, "span", { class: `mark ${status}` });
+        add(mark, "span", { role: "img", "aria-label": status }, SIGNS[status]);
+        mark.append(` ${text}`);
+      }
     }
   }
   moveByArrows(table);

@@ -40,14 +40,21 @@ function turn(steps) {
   choose({ picture: `${list}:${((number - 1 + steps + slides.length) % slides.length) + 1}` });
 }
 
-/** @param {number} factor The middle of the view stays where it is. From the whole image, the chosen box goes there. */
+/** @type {(own: HTMLElement) => number[]} The chosen box while it is in view, and else the middle of the view. */
+function focusOf(own) {
+  const middle = [own.scrollLeft + own.clientWidth / 2, own.scrollTop + own.clientHeight / 2];
+  const box = /** @type {HTMLElement | null} */ (own.querySelector(".chosen"));
+  if (!box) return middle;
+  const [x, y] = [box.offsetLeft + box.offsetWidth / 2, box.offsetTop + box.offsetHeight / 2];
+  return Math.abs(x - middle[0]) <= own.clientWidth / 2 && Math.abs(y - middle[1]) <= own.clientHeight / 2
+    ? [x, y]
+    : middle;
+}
+
+/** @param {number} factor */
 function zoomBy(factor) {
   const [before, windows] = [zoom, all(".window", viewer)];
-  const middles = windows.map((own) => {
-    const box = before === 1 ? /** @type {HTMLElement | null} */ (own.querySelector(".chosen")) : null;
-    if (box) return [box.offsetLeft + box.offsetWidth / 2, box.offsetTop + box.offsetHeight / 2];
-    return [own.scrollLeft + own.clientWidth / 2, own.scrollTop + own.clientHeight / 2];
-  });
+  const middles = windows.map(focusOf);
   zoom = Math.min(MOST_ZOOM, Math.max(1, zoom * factor));
   viewer.style.setProperty("--zoom", String(zoom));
   for (const [place, own] of windows.entries()) {
@@ -80,7 +87,7 @@ function drawSlide({ photo, caption, panels, drawControls }) {
   const grid = add(body, "div", { class: "grid" });
   for (const panel of own) drawPanel(grid, panel.photo ?? photo, panel);
   drawLegend(body, distinct(own.flatMap((panel) => panel.boxes.map((box) => box.kind))).sort());
-  remark(body, [photo.file, ...photo.subgroups].join("; "));
+  remark(body, [photo.file, ...photo.conditions].join("; "));
 }
 
 /** @param {boolean} isReady Whether every list that the address may name has been drawn. */
