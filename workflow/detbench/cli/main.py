@@ -5,6 +5,7 @@ import importlib
 import io
 import re
 import sys
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,12 +15,13 @@ from detbench.base.processes.exits import discard_output, skip_last_collections,
 from detbench.base.processes.interrupts import INTERRUPT_STATUS
 from detbench.base.telemetry import turn_telemetry_off
 from detbench.cli.account import complete_account
+from detbench.cli.examples import an_example_of_each, examples_of
 from detbench.config.builtin import DEFAULT_CONFIG
 from detbench.geometry.tasks import TASKS
 from detbench.scoring.predictions.form import BOX_FORMATS
 
 TO_SNAKEMAKE = "Arguments after -- go to Snakemake, as do stages: datasets, artifacts, predictions, timings or scores."
-EXITS = "Exits with 0 on a pass, 1 on a fail and 2 on bad input."
+EXITS = "Exits with 0 on a pass, 1 on a fail or an unsure, and 2 on bad input."
 
 
 class _Version(argparse.Action):
@@ -124,12 +126,24 @@ def _add_launch_options(parser: argparse.ArgumentParser) -> None:
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="detbench", description="Benchmark object detectors end to end.")
+    parser = argparse.ArgumentParser(
+        prog="detbench",
+        description="Benchmark object detectors end to end.",
+        epilog=an_example_of_each(),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version, and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, module: str, summary: str, epilog: str | None = None) -> argparse.ArgumentParser:
-        added = commands.add_parser(name, help=summary, description=summary, epilog=epilog)
+    def command(name: str, module: str, summary: str, remark: str = "") -> argparse.ArgumentParser:
+        epilog = f"{textwrap.fill(remark, 79)}\n\n{examples_of(name)}".lstrip()
+        added = commands.add_parser(
+            name,
+            help=summary,
+            description=textwrap.fill(summary, 79),
+            epilog=epilog,
+            formatter_class=parser.formatter_class,
+        )
         added.set_defaults(module=module)
         return added
 

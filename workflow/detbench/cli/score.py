@@ -11,20 +11,11 @@ from msgspec.structs import asdict
 from detbench.api.truth import labelled
 from detbench.base.errors import UserError
 from detbench.data.labels.skeleton import read_sigmas
-from detbench.geometry.tasks import Task
-from detbench.report.text.scores import PAIR_HEADERS, model_table, pair_cells
+from detbench.report.text.scores import scores_text
 from detbench.scoring.predictions.file_matching import Judging, by_name
 from detbench.scoring.predictions.form import Form
 from detbench.scoring.predictions.score_files import Scores, score_files
 from detbench.storage.documents import encoding_named
-
-
-def _print_tables(scores: Scores, task: Task) -> None:
-    from detbench.report.text.layout import render_table
-
-    print(render_table(*model_table(scores, task)), end="")
-    if scores.pairs:
-        print("\n" + render_table(PAIR_HEADERS, list(map(pair_cells, scores.pairs)), text_columns=2), end="")
 
 
 def _print_json(scores: Scores) -> None:
@@ -48,4 +39,4 @@ def main(args: argparse.Namespace) -> None:
     if args.json:
         _print_json(scores)
     else:
-        _print_tables(scores, args.task)
+        print(scores_text(scores, args.task), end="")

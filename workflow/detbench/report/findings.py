@@ -1,39 +1,35 @@
-"""What one dataset's results say, and what should warning whoever reads them, in plain sentences."""
+"""What one dataset's results say, and what should warn whoever reads them, in plain sentences."""
 
 import itertools
-from collections import defaultdict
-from collections.abc import Callable, Container, Iterator
-from typing import NamedTuple, TypeVar, get_args
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import TypeVar
 
 from detbench.base.errors import examples
 from detbench.data.auditing.faults import describe_faults
+from detbench.measure.steps import STAGES
 from detbench.report.front import Front, FrontFinder, as_native
-from detbench.results.glossary import run_name
+from detbench.report.leaks import can_leak, leak_finding
+from detbench.report.run_warnings import ShownWarning, run_warnings
+from detbench.results.glossary import BASELINES, FIGURES, baseline_name, in_subgroup, run_name, weakest_subgroup
 from detbench.results.keys import varying
 from detbench.results.requirements import CHECKS
 from detbench.results.rows import Run
 from detbench.results.store import ResultTables
-from detbench.results.wording import interval, period, points, production_map, subgroup_name
-from detbench.scoring.rows import RunWarning, WarningKind, is_near_zero
+from detbench.results.wording import interval, listed, millis, period, points, production_map, sentence, subgroup_name
+from detbench.scoring.rows import WarningKind, is_near_zero
 from detbench.scoring.statistics.uncertainty import FEWEST_GROUPS
 from detbench.verdict.advice import advice_on, hard_for_every_model
 from detbench.verdict.checks.blind_spots import COLLAPSED, BlindSpots
 from detbench.verdict.differences import Differences
 from detbench.verdict.speeds import Speeds, Timed, speeds_by_hardware
 
-# These are in the verdict already, or ask nothing of the user.
-REMARKS: tuple[WarningKind, ...] = ("baseline", "collapsed", "precision", "note")
-MOST_OF_A_KIND = 6
+# These say that a run's figures are missing or wrong, so they come before all else.
+GRAVE: tuple[WarningKind, ...] = ("failed", "near_zero", "misread", "leak", "likely_leak")
+MOST_MODELS = 6
 FEW_GROUPS = 10
 LARGE_EXCESS = 0.2
 Keyed = TypeVar("Keyed", Run, Timed)
-
-
-class ShownWarning(NamedTuple):
-    """One that `is_urgent` needs action, or could change the decision."""
-
-    text: str
-    is_urgent: bool = True
 
 
 def _first_swap(runs: list[Keyed], is_swapped: Callable[[Keyed, Keyed], bool]) -> tuple[Keyed, Keyed] | None:
@@ -89,34 +85,56 @@ class Findings:
                 f"({self.name(most)}). {ranking}"
             )
 
-    def when_timed(self) -> Iterator[str]:
-        """Timings from before this run began are named, since the machine may have changed."""
-        timed = sorted(((run.timed_at, self.name(run)) for run in self.runs if run.timed_at), key=lambda pair: pair[0])
+    def _timings(self, are_reused: bool) -> list[tuple[datetime, str]]:
         began = int(self._about.started or 0)
-        reused = [f"{name} ({period(moment, moment)})" for moment, name in timed if moment.timestamp() < began]
-        if fresh := timed[len(reused) :]:
+        timed = sorted(((run.timed_at, self.name(run)) for run in self.runs if run.timed_at), key=lambda pair: pair[0])
+        return [(moment, name) for moment, name in timed if (moment.timestamp() < began) == are_reused]
+
+    def reused_timings(self) -> Iterator[str]:
+        """Timings from before this run began are named, since the machine may have changed."""
+        if reused := self._timings(are_reused=True):
+            names, when = examples([name for _, name in reused], 3), period(reused[0][0], reused[-1][0])
+            yield f"Timings reused from an earlier run: {names} ({when}). `--retime` takes them again."
+
+    def when_timed(self) -> Iterator[str]:
+        if fresh := self._timings(are_reused=False):
             yield f"Timed {period(fresh[0][0], fresh[-1][0])}."
-        if reused:
-            yield f"Timings reused from an earlier run: {examples(reused)}. `--retime` takes them again."
+        yield from self.reused_timings()
+
+    def _advised(self) -> list[Run]:
+        return [advice.run for advice in self.advice if advice.run.map is not None]
+
+    def weakest_sentences(self) -> Iterator[str]:
+        for run in self._advised():
+            if row := weakest_subgroup(self._results.subgroups.get(run.key, ())):
+                where = in_subgroup(subgroup_name(row.attribute, row.value))
+                yield f"{self.name(run)} is weakest {where}, with an mAP of {points(row.map)}."
+
+    def stage_sentences(self) -> Iterator[str]:
+        for run in self._advised():
+            if run.preprocess_ms is not None:
+                stages = [f"{millis(getattr(run, stage))} ms on {FIGURES[stage]}" for stage in STAGES]
+                yield f"{self.name(run)} spends {listed(stages)}."
 
     def audit_sentences(self) -> Iterator[str]:
-        if (audit := self.facts.audit) and audit.held_out:
-            sharing = audit.held_out_sharing_group
-            groups = "" if sharing is None else f", and {sharing:,} share a group with it"
-            yield (
-                f"Of {audit.held_out:,} held-out images, {audit.held_out_near_duplicates:,} "
-                f"have a near-duplicate in train{groups}."
-            )
+        """Folds hold no image out for good."""
+        if (audit := self.facts.audit) and (can_leak(audit) or not self.facts.folds):
+            yield leak_finding(audit)
+            if audit.held_out_near_duplicates and audit.held_out_near_duplicates < (audit.held_out_sharing_group or 0):
+                yield f"Held-out images with a near-duplicate in train: {audit.held_out_near_duplicates:,}."
 
     def leakage_sentences(self) -> Iterator[str]:
+        models = {run.key.model for run in self.runs if run.kind == "model"}
         for row in self.leakage:
+            is_baseline = row.model in BASELINES and row.model not in models
+            name = f"the {baseline_name(row.model)}" if is_baseline else row.model
             if row.gap is None:
-                yield f"The leakage gap of {row.model} was not measured: {row.note}"
+                yield f"The leakage gap of {name} was not measured: {row.note}"
                 continue
             doubt = interval(row.gap_low, row.gap_high) or "too few groups for an interval"
             yield (
-                f"{row.model} scores {points(row.map_leaky)} on a split by frame and "
-                f"{points(row.map_grouped)} on a split by group: a leakage gap of {points(row.gap)} ({doubt})."
+                f"The leakage gap of {name} is {points(row.gap)} ({doubt}): it scores {points(row.map_leaky)} "
+                f"on a split by frame and {points(row.map_grouped)} on a split by group."
             )
 
     def _best_of_each_model(self) -> list[Run]:
@@ -124,7 +142,7 @@ class Findings:
         return [run for run in scored if run is next(other for other in scored if other.key.model == run.key.model)]
 
     def fold_sentences(self) -> Iterator[str]:
-        for run in self._best_of_each_model()[:MOST_OF_A_KIND]:
+        for run in self._best_of_each_model()[:MOST_MODELS]:
             if run.fold_map_sd is not None:
                 yield (
                     f"{self.name(run)} scores {interval(run.fold_map_min, run.fold_map_max)} on single folds, "
@@ -145,12 +163,12 @@ class Findings:
         else:
             likeness = "in another mix" if production.shifts else "and no share clearly differs"
             yield f"The test set covers production ({sample} images), {likeness}."
-        yield from (f"{text[0].upper()}{text[1:]}." for text in [*production.gaps, *production.shifts])
+        yield from map(sentence, [*production.gaps, *production.shifts])
         figures = [
             f"{self.name(run)} {production_map(run)}" for run in self._best_of_each_model() if production_map(run)
         ]
         if figures and production.shifts:
-            yield f"mAP to expect on production's mix: {examples(figures, MOST_OF_A_KIND)}."
+            yield f"Expected mAP in production: {examples(figures, MOST_MODELS)}."
         yield from self._unproven_shift()
         yield from production.notes
 
@@ -163,45 +181,6 @@ class Findings:
                 f"{row.scored_share:.0%} of the test set. With {self.facts.groups:,} scored groups that may be chance, "
                 "so mAP is not reweighted for it."
             )
-
-    def _own_warnings(self, run: Run, hard: Container[str]) -> Iterator[RunWarning]:
-        """A subgroup that is hard for every model is said to be so once, and not of each run."""
-        rows = self._results.subgroups.get(run.key, ())
-        flagged = [subgroup_name(row.attribute, row.value) for row in rows if row.collapsed]
-        yield from (warning for warning in run.warnings if warning.kind not in ("small_sample", "collapsed"))
-        if own := [name for name in flagged if name not in hard]:
-            yield RunWarning("collapsed", f"collapses on {examples(own)}")
-
-    def _run_warnings(self) -> Iterator[ShownWarning]:
-        """One sentence for each distinct warning, with the runs that it touches."""
-        touched: dict[tuple[str, str], list[Run]] = defaultdict(list)
-        hard = BlindSpots(COLLAPSED, self._results, self.runs).hard
-        for run in self.runs:
-            for warning in self._own_warnings(run, hard):
-                if run.kind == "model" or warning.kind in ("failed", "skipped", "leak"):
-                    touched[warning.kind, warning.in_words].append(run)
-        for kind in get_args(WarningKind):
-            own = [(text, runs) for (other, text), runs in touched.items() if other == kind]
-            prefix, is_urgent = "skipped, as " if kind == "skipped" else "", kind not in REMARKS
-            for text, runs in own[:MOST_OF_A_KIND]:
-                yield ShownWarning(f"{self._subjects(runs)}: {prefix}{text.rstrip('.')}.", is_urgent)
-            if (more := len(own) - MOST_OF_A_KIND) > 0:
-                yield ShownWarning(f"The table's notes hold {more} more warnings like the last.", is_urgent)
-
-    def _subjects(self, runs: list[Run]) -> str:
-        if len(runs) == len(self.runs) > 1:
-            return "Every run"
-        if runs[0].status == "skipped":
-            formats = ", ".join(dict.fromkeys(run.key.format or "baseline" for run in runs))
-            models = dict.fromkeys(run.key.name(["image_size", "tiling"]) for run in runs)
-            return f"{examples(list(models))} as {formats}"
-        keys = {run.key for run in runs}
-        # A model is named alone where all of its comparable runs are touched.
-        others = [run for run in self.runs if run.key not in keys]
-        partly = {run.key.model for run in others if run.status == "ok" or runs[0].status != "ok"}
-        return examples(
-            list(dict.fromkeys(self.name(run) if run.key.model in partly else run.key.model for run in runs))
-        )
 
     def _preprocessing_swap(self, models: list[Run]) -> tuple[Run, Run] | None:
         uniform = {as_native(run.key): run.map or 0.0 for run in models if run.key.preprocessing == "uniform"}
@@ -217,7 +196,7 @@ class Findings:
         if biases := [run.map - run.map_corrected for run in small if run.map and run.map_corrected is not None]:
             yield (
                 f"mAP on {self.facts.images:,} images is {'up to' if len(set(map(points, biases))) > 1 else 'about'} "
-                f"{points(max(biases))} points too high. The intervals allow for that."
+                f"{points(max(biases))} points too high. Expected mAP allows for that."
             )
         rivals = (run for run in models if run.key.model != models[0].key.model)
         if rival := next((run for run in rivals if self._differences.are_tied(run.key, models[0].key)), None):
@@ -242,6 +221,12 @@ class Findings:
 
     def warnings(self) -> list[ShownWarning]:
         """The most serious come first."""
-        first, last = map(ShownWarning, [*self.facts.notes, *self.hard]), map(ShownWarning, self._dataset_warnings())
-        remarks = (ShownWarning(text, is_urgent=False) for text in self._dataset_remarks())
-        return [*first, *self._run_warnings(), *last, *remarks]
+        hard = BlindSpots(COLLAPSED, self._results, self.runs).hard
+        of_runs = list(run_warnings(self.runs, self._results.subgroups, hard, self.name))
+        return [
+            *(warning for kind, warning in of_runs if kind in GRAVE),
+            *map(ShownWarning, [*self.facts.notes, *self.hard]),
+            *(warning for kind, warning in of_runs if kind not in GRAVE),
+            *map(ShownWarning, self._dataset_warnings()),
+            *(ShownWarning(text, is_urgent=False) for text in self._dataset_remarks()),
+        ]

@@ -10,19 +10,28 @@ from detbench.results.gather.runs import most_streams
 from detbench.results.keys import varying
 from detbench.results.rows import Run
 from detbench.results.tables import Tables
-from detbench.results.wording import millis
+from detbench.results.wording import counted, millis
 
-HEADERS = ["run", "batch", "workers", "Offline/s", "single p95", "Server/s", "limit", "cameras"]
+HEADERS = [
+    "run",
+    "batch",
+    "workers",
+    "Offline images/s",
+    "SingleStream p95 ms",
+    "Server images/s",
+    "Server limit ms",
+    "cameras",
+]
 LEGEND = (
-    "Images a second from file to boxes, SingleStream's p95 and Server's p95 limit in ms. "
-    "MLPerf's LoadGen drove them, but these are not MLPerf submissions."
+    "From file to boxes. Offline has every image at once, SingleStream one at a time, and Server random arrivals "
+    "within a p95 limit. MLPerf's LoadGen drove them, but these are not MLPerf submissions."
 )
 MOST_NOTES = 8
 
 
 @dataclass(frozen=True)
 class LoadSection:
-    """`sentences` explain the table and give its answer. `notes` say what is missing or doubtful."""
+    """`sentences` give the table's answer, and the last explains it. `notes` say what is missing or doubtful."""
 
     headers: list[str]
     rows: list[list[str]]
@@ -30,12 +39,8 @@ class LoadSection:
     notes: list[str]
 
 
-def _count(number: int, thing: str) -> str:
-    return f"{number} {thing}{'s' if number != 1 else ''}"
-
-
 def _setting(row: ThroughputRow | CameraRow) -> str:
-    return f"batch {row.batch_size} and {_count(row.workers, 'worker')}"
+    return f"batch {row.batch_size} and {counted(row.workers, 'worker')}"
 
 
 def _figure(row: ThroughputRow | None, value: float | None) -> str:
@@ -81,6 +86,13 @@ def _camera_sentences(cameras: dict[str, list[CameraRow]]) -> Iterator[str]:
         yield f"Cameras at {fps:g} fps, within {limit_ms:g} ms at p95{decoding}: {examples(texts, MOST_NOTES)}."
 
 
+def _most_images(throughput: dict[str, list[ThroughputRow]]) -> Iterator[str]:
+    offline = [(name, row) for name, rows in throughput.items() for row in rows if row.scenario == "Offline"]
+    if valid := [(name, row) for name, row in offline if row.status == "ok" and row.valid and row.images_per_s]:
+        name, row = max(valid, key=lambda pair: pair[1].images_per_s or 0.0)
+        yield f"Highest valid throughput: {name}, {millis(row.images_per_s)} images a second, with {_setting(row)}."
+
+
 def _notes(throughput: dict[str, list[ThroughputRow]]) -> list[str]:
     """A note that all of a job's rows share is said once, without its scenarios."""
     touched: dict[str, dict[str, None]] = defaultdict(dict)
@@ -107,5 +119,5 @@ def load_section(results: Tables, dataset: str) -> LoadSection | None:
     cameras = {name: results.cameras.get(key, []) for name, key in keys.items()}
     rows = [row for name in keys for row in _rows(name, throughput[name], cameras[name])]
     shown = len(HEADERS) - (not any(cameras.values()))
-    sentences = [LEGEND, *_camera_sentences(cameras)]
+    sentences = [*_camera_sentences(cameras), *_most_images(throughput), LEGEND]
     return LoadSection(HEADERS[:shown], [row[:shown] for row in rows], sentences, _notes(throughput))

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 
+from detbench.base.errors import examples
 from detbench.results.rows import Run
+from detbench.results.wording import points, sentence, subgroup_name
 from detbench.scoring.rows import SIZE_ATTRIBUTE, SubgroupRow
 
 # By column of `comparison`.
@@ -26,6 +28,12 @@ FIGURES = {
     "shipped_false_positives": "false positives per image",
     "file_mb": "file size",
 }
+# In a few words, for a legend.
+MEANINGS = {
+    "map_corrected": "on many more images (95% interval)",
+    "baseline_margin": "over the best naive method",
+    "head_to_head_ms": "timed in turns, so compare by it",
+}
 REQUIREMENTS = {
     "finished": "finished benchmark",
     "measured": "measurement",
@@ -45,6 +53,10 @@ REQUIREMENTS = {
     "corruption_retained": "mAP kept under corruption",
     "file_mb": FIGURES["file_mb"],
     "licences": "licence",
+    # Only `detbench check` has these.
+    "thresholds": "threshold check",
+    "shared_images": "shared images",
+    "shared_classes": "shared classes",
 }
 # Each has its name, and what it does.
 BASELINES = {
@@ -68,6 +80,11 @@ _SUBGROUPS = {
     ("occlusion", "occluded"): "occluded objects",
     ("occlusion", "visible"): "unoccluded objects",
 }
+
+
+def meanings(columns: Iterable[str]) -> list[str]:
+    """A sentence for each of them that needs one."""
+    return [sentence(f"{FIGURES[column]}: {MEANINGS[column]}") for column in columns if column in MEANINGS]
 
 
 def requirement_name(requirement: str) -> str:
@@ -108,6 +125,18 @@ def in_subgroup(name: str) -> str:
     """As `subgroup_from_id`, with its preposition."""
     words = subgroup_from_id(name)
     return f"{'where' if words == name else 'in' if name.startswith('lighting = ') else 'on'} {words}"
+
+
+def weaker(row: SubgroupRow) -> str:
+    """Of a flagged subgroup, against random subsets of its size. Only a run that fails the check "collapses"."""
+    where = in_subgroup(subgroup_name(row.attribute, row.value))
+    return f"weaker {where}: {points(row.map)} against {points(row.map_expected)}"
+
+
+def subgroup_warning(rows: Iterable[SubgroupRow]) -> list[str]:
+    """One text for a run's flagged subgroups, if it has any."""
+    flagged = [weaker(row) for row in rows if row.collapsed]
+    return [examples(flagged, 3)] if flagged else []
 
 
 def status_name(run: Run) -> str:

@@ -9,6 +9,7 @@ from detbench.base.records import Record
 from detbench.data.dataset import Dataset
 from detbench.geometry.tasks import Task
 from detbench.measure.steps import STAGES, Timing
+from detbench.results.glossary import subgroup_warning
 from detbench.scoring.rows import ClassRow, Score
 
 # `val` says these in its own way.
@@ -75,6 +76,7 @@ def with_accuracy(found: Validation, data: Dataset, score: Score) -> Validation:
     scored, kinds = data.scored(), {own.kind: own.text for own in score.warnings}
     figures = {name: value for name, value in asdict(score.figures).items() if name in found.__struct_fields__}
     leak = kinds.get("leak") or kinds.get("likely_leak", "").partition(", and what it was trained on")[0] or None
+    told = [own.text for own in score.warnings if own.kind not in TOLD_APART]
     return replace(
         found,
         **figures,
@@ -90,7 +92,7 @@ def with_accuracy(found: Validation, data: Dataset, score: Score) -> Validation:
         leak=leak,
         leak_checked=any(image.in_given_train for image in data.images),
         per_class=[_class_figures(row) for row in score.per_class if row.boxes],
-        warnings=[*(own.text for own in score.warnings if own.kind not in TOLD_APART), *found.warnings],
+        warnings=[*told, *subgroup_warning(score.subgroups), *found.warnings],
         notes=[*found.notes, *data.info.notes],
     )
 

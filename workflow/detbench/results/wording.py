@@ -37,7 +37,8 @@ def points_with_interval(value: float | None, low: float | None, high: float | N
 
 
 def millis_with_interval(value: float, low: float | None, high: float | None) -> str:
-    return _with_interval(f"{millis(value)} ms", millis(low), millis(high))
+    """A disturbed timing has no lower bound."""
+    return _with_interval(f"{millis(value)} ms", "up" if low == 0 else millis(low), millis(high))
 
 
 def share_with_interval(value: float | None, low: float | None, high: float | None) -> str:

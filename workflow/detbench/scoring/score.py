@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from detbench.base.errors import examples
 from detbench.base.progress import track
 from detbench.data.conditions.attributes import Values, image_attributes, occlusion
 from detbench.data.dataset import Dataset
@@ -195,13 +194,11 @@ def run(
 
     box_map = figures.map if of_boxes is matcher else mean_ap(box_matches) if has_boxes else None
     by_probiou = probiou_map(matcher, data.federated)
-    collapsed = [f"{row.attribute} = {row.value}" for row in subgroups if row.collapsed]
     warnings: dict[WarningKind, str | None] = {
         "missing_classes": missing_classes_warning(lacking, data.class_names, matches, MAP_THE_CLASSES),
         "detection_cap": cap_warning(matcher),
         "small_sample": small_sample_warning(figures.map, interval.corrected, images),
         "no_interval": TOO_FEW_GROUPS if resamples.count > 1 and not estimate else None,
-        "collapsed": f"collapses on {examples(collapsed)}" if collapsed else None,
     }
     save_objects(output, data, judged_objects(matcher, labels, conf), conf)
     confident = found.take(found.score >= conf)

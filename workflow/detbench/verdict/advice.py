@@ -21,6 +21,7 @@ from detbench.results.wording import (
 )
 from detbench.verdict.causes import Cause, lack, main_cause, main_row, next_step
 from detbench.verdict.checks.blind_spots import COLLAPSED, blind_spots
+from detbench.verdict.checks.stated import NEEDS_WEIGHTS
 from detbench.verdict.checks.trust import UNFINISHED
 from detbench.verdict.choice import choose
 from detbench.verdict.differences import Differences, most_accurate
@@ -57,7 +58,7 @@ class Advice:
     @property
     def lines(self) -> list[str]:
         """For a place that has neither the run's figures nor its warnings in view."""
-        return [*_figures(self.run), *self.stated, *left_unjudged(self.run, self.run.key.model), *self.losers]
+        return [*_figures(self.run), *self.stated, *left_unjudged(self.run, self.run.key.model)]
 
 
 def _figures(run: Run) -> Iterator[str]:
@@ -104,15 +105,19 @@ class _Adviser:
         return run.key.name(self._axes)
 
     def _why_it_won(self, run: Run) -> str:
-        passing = [other for other in self._runs if other.verdict == "pass" and other.key in self._timed]
-        if len(passing) == 1:
-            return "passes" if len(self._runs) == 1 else "is the only timed run that passes"
+        passing = [other for other in self._runs if other.verdict == "pass"]
+        rivals = [other for other in passing if other.key in self._timed and other is not run]
+        that_passes = "run that passes" if len(passing) == len(rivals) + 1 else "timed run that passes"
+        if not rivals:
+            return "passes" if len(self._runs) == 1 else f"is the only {that_passes}"
+        better = [other for other in rivals if round(other.map or 0.0, 4) > round(run.map or 0.0, 4)]
+        faster = {other.key for other in rivals if self._timed[other.key].ms < self._timed[run.key].ms}
         if self._stated.prefer == "fastest":
-            is_fastest = all(self._timed[run.key].ms <= self._timed[other.key].ms for other in passing)
-            return "is the fastest run that passes" if is_fastest else "passes, and no run that does is clearly faster"
-        if any(round(other.map or 0.0, 4) > round(run.map or 0.0, 4) for other in passing):
-            return "is the fastest run within a point of the most accurate that passes"
-        return "is the most accurate run that passes"
+            return f"is about as fast as the fastest {that_passes}" if faster else f"is the fastest {that_passes}"
+        if better:
+            gain = "" if any(other.key in faster for other in better) else ", and faster"
+            return f"is within a point of the most accurate {that_passes}{gain}"
+        return f"is the most accurate {that_passes}"
 
     def _answer(self, run: Run) -> tuple[str, Cause]:
         name, rows = self._name(run), self._rows[run.key]
@@ -128,7 +133,7 @@ class _Adviser:
             return NO_EVIDENCE, Cause(text, next_step(row, rival, self._about))
         if run.verdict == "pass":
             text = f"{name} passes, but {listed(['it was not timed', *(own.text for own in conditions)])}"
-            return NO_EVIDENCE, Cause(text, "give its `weights` in place of `predictions`")
+            return NO_EVIDENCE, Cause(text, "time it" if run.key.format else NEEDS_WEIGHTS)
         tried = [other for other in self._runs if other.status != "skipped" and other.key.hardware == run.key.hardware]
         subject = f"the nearest run, {name}," if len(tried) > 1 else name
         cause = main_cause(subject, run, rows, self._baselines, self._about)
@@ -140,21 +145,21 @@ class _Adviser:
             speed_up, low, high = self._speeds.ratio(self._timed[best.key], self._timed[chosen.key])
             speed = f"{speed_up:.2f} times as fast" + (f" ({low:.2f} to {high:.2f})" if low < high else "")
             loss = points_with_interval(*self._differences.between(best.key, chosen.key))
-            yield f"Against the most accurate run, {self._name(best)}, it is {speed} and loses {loss} points."
+            yield f"Beside {self._name(best)}, {self._name(chosen)} is {speed} and loses {loss} points."
 
-    def _why_it_lost(self, run: Run, chosen: Run) -> str:
+    def _why_it_lost(self, run: Run, chosen: Run, claims: str) -> str:
         if run.verdict != "pass":
-            return lack(main_row(self._rows[run.key]), run)
+            return f"is {claims}, but {lack(main_row(self._rows[run.key]), run)}"
         if not (self._speeds and run.key in self._timed and chosen.key in self._timed):
-            return "was not timed"
+            return f"is {claims}, but was not timed"
         own, best = self._timed[run.key], self._timed[chosen.key]
-        time = times_as_long(self._speeds.ratio(own, best))
-        if own.map > best.map:
-            gain = points_with_interval(*self._differences.between(run.key, chosen.key), sign="+")
-            return f"takes {time}, for {gain} points"
+        if round(own.map, 4) > round(best.map, 4):
+            gain = points_with_interval(*self._differences.between(run.key, chosen.key))
+            return f"scores {gain} points higher, but takes {times_as_long(self._speeds.ratio(own, best))}"
         if self._speeds.is_faster(own, best):
-            return f"scores {points_with_interval(*self._differences.between(chosen.key, run.key))} points lower"
-        return f"not clearly so, at {time}, and scores no higher"
+            loss = points_with_interval(*self._differences.between(chosen.key, run.key))
+            return f"is faster, but scores {loss} points lower"
+        return "is not clearly faster, and scores no higher"
 
     def _losers(self, chosen: Run) -> Iterator[str]:
         best = most_accurate((run for run in self._runs if run.key in self._timed), self._stated.allow)
@@ -167,7 +172,7 @@ class _Adviser:
             }
             claims = " and ".join(merit for merit, holds in merits.items() if holds)
             if claims and not (trade and run is best and run.verdict == "pass"):
-                yield f"{self._name(run)} is {claims}, but {self._why_it_lost(run, chosen)}."
+                yield f"{self._name(run)} {self._why_it_lost(run, chosen, claims)}."
             yield from trade if run is best else ()
 
     def advise(self, hardware: str | None) -> Advice:
@@ -212,4 +217,4 @@ def hard_for_every_model(tables: Tables, dataset: str) -> Iterator[str]:
             what = "keeps under half of its mAP" if spots.check is COLLAPSED else "almost never finds"
             words = in_subgroup if spots.check is COLLAPSED else str
             parts = examples([f"{words(name)} (at best {best:.0%})" for name, best in spots.hard.items()])
-            yield f"Every model {what} {parts}. That fails only a run that is clearly weaker there than the best."
+            yield f"Every model {what} {parts}. Only a run that is clearly weaker than the best fails for it."

@@ -69,7 +69,7 @@ def more_labels(figure: Figure, limit: float, facts: DatasetFacts, is_ceiling: b
     gap = figure.value - limit
     reach = figure.value - figure.low if gap > 0 else figure.high - figure.value
     if reach**2 >= MOST_GROWTH * gap**2:
-        return "it lies too near the limit for more labels to settle it soon"
+        return f"it would take over {MOST_GROWTH} times as many labels to settle it"
     more = max(1, math.ceil(facts.groups * ((reach / gap) ** 2 - 1)))
     unit = "images" if facts.groups == facts.images else "groups"
     outlook = ", likely as a fail" if (gap > 0) == is_ceiling else ""

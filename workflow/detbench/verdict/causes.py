@@ -3,17 +3,15 @@
 import re
 from typing import NamedTuple
 
-from detbench.results.about import About
-from detbench.results.glossary import requirement_name
+from detbench.results.about import About, DatasetFacts
+from detbench.results.glossary import baseline_name
 from detbench.results.rows import Run, VerdictRow
 from detbench.results.wording import counted
 from detbench.verdict.bounds import SEVERITY, STATISTICAL
-from detbench.verdict.row_words import figure_of
+from detbench.verdict.row_words import figure_of, requirement_in_words
 
-MOST_WORDS, FEW_IMAGES = 18, 100
-# These say nothing of a run by their names alone.
-_CHECKS = ("leak", "collapsed", "dead_class", "false_alarms")
-_MORE_ACCURATE = "try a more accurate model, or train on more images"
+MOST_WORDS, FEW_IMAGES, FEW_GROUPS = 18, 100, 30
+_MORE_ACCURATE = "try a more accurate model"
 _AFTER_A_FAIL = {
     "baseline": "check its classes and preprocessing, or train it further",
     "collapsed": "train on more such images",
@@ -63,13 +61,18 @@ def lack(row: VerdictRow, run: Run) -> str:
             return "is not shown to work in production"
         case "baseline", "fail" if row.subject is None:
             return "scores near zero"
+        case "baseline", _:
+            doubt = "clearly" if row.verdict == "fail" else "yet shown to be"
+            return f"is not {doubt} better than the {baseline_name(row.subject or '')}"
         case "collapsed", "fail":
-            return f"collapses, with {figure_of(row)}"
+            return f"collapses, with {figure_of(row, with_interval=False)}"
         case _ if row.doubt == "disturbed":
             return "had its timing disturbed"
-    name = ("the " if row.requirement in _CHECKS else "") + requirement_name(row.requirement)
-    on = f"fails on {name}" if row.verdict == "fail" else f"is unsure on {name}"
-    return f"{on}, with {figure}" if (figure := figure_of(row)) else f"{on}, as {_first_clause(row.note)}"
+    if row.verdict == "unsure":
+        why = "" if figure_of(row) else f", as {_first_clause(row.note)}"
+        return f"is unsure on {requirement_in_words(row)}{why}"
+    figure = figure_of(row, with_interval=False)
+    return f"fails on {requirement_in_words(row)}, " + (f"with {figure}" if figure else f"as {_first_clause(row.note)}")
 
 
 def _split_again(dataset: str, about: About) -> str:
@@ -88,12 +91,20 @@ def next_step(row: VerdictRow, run: Run, about: About) -> str:
         case "measured", _ if not row.remedy:
             return "let `detbench init --model` find its settings"
         case "leak", "fail":
-            return "train it on a split that keeps groups apart, or score it on new images"
+            return "score it on images that it never saw"
         case "leak", _:
             return "set `trained_on`"
         case "coverage", _ if not row.remedy:
             return "check the dataset's `production`"
-    return row.remedy or _AFTER_A_FAIL.get(row.requirement, _MORE_ACCURATE)
+    improve = _AFTER_A_FAIL.get(row.requirement, _MORE_ACCURATE)
+    # Settling such a doubt would only turn it into a fail.
+    return improve if row.doubt == "far_short" else row.remedy or improve
+
+
+def _few(facts: DatasetFacts) -> str | None:
+    if facts.images < FEW_IMAGES:
+        return counted(facts.images, "image")
+    return f"{counted(facts.groups, 'group')} of images" if facts.groups < FEW_GROUPS else None
 
 
 def main_cause(subject: str, run: Run, rows: list[VerdictRow], baselines: list[Run], about: About) -> Cause:
@@ -105,9 +116,11 @@ def main_cause(subject: str, run: Run, rows: list[VerdictRow], baselines: list[R
     if (row.requirement, row.verdict) == ("baseline", "unsure") and leak:
         text = f"{_first_clause(leak.partition(', and ')[0])}, so {subject} has no fair baseline"
         step = _split_again(run.key.dataset, about)
-    elif row.doubt in STATISTICAL and row.requirement != "p95_ms" and facts.images < FEW_IMAGES:
-        text = f"on only {counted(facts.images, 'image')}, {text}"
+    elif row.doubt in (*STATISTICAL, "far_short") and row.requirement != "p95_ms" and (few := _few(facts)):
+        text = f"on only {few}, {text}"
+        step = f"label more images, or {step}" if row.doubt == "far_short" else step
     if more := sum(other.verdict == row.verdict for other in rows) - 1:
-        verb = ("fails", "fail") if row.verdict == "fail" else ("is unsure", "are unsure")
-        text += f"; {counted(more, 'more requirement')} {verb[more > 1]}"
+        verb = ", and fails" if row.verdict == "fail" else ", and is unsure on"
+        link = " and" if text.endswith(f"unsure on {requirement_in_words(row)}") else verb
+        text += f"{link} {counted(more, 'more requirement')}"
     return Cause(text, step)

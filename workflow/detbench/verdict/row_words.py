@@ -61,6 +61,12 @@ def status_of(row: VerdictRow, run: Run) -> Status:
     return "not checked" if run.status == "skipped" else status(row)
 
 
+def requirement_in_words(row: VerdictRow) -> str:
+    """Within a sentence."""
+    name = requirement_name(row.requirement)
+    return f"the {name}" if name.endswith(" check") else name
+
+
 def finding(row: VerdictRow) -> str:
     return row.note.rstrip(".") + (f" ({row.remedy})" if row.remedy else "")
 
@@ -78,15 +84,16 @@ def _digits(unit: _Unit, row: VerdictRow) -> int:
     return next(enough, unit.digits)
 
 
-def figure_of(row: VerdictRow) -> str | None:
-    """With its interval and its limit, in a few words. None where only the note can say what was found."""
+def figure_of(row: VerdictRow, with_interval: bool = True) -> str | None:
+    """With its limit, in a few words. None where only the note can say what was found."""
     is_of_class = row.requirement not in REQUIREMENTS
     unit = _OF_CLASSES.get(row.requirement.rpartition(".")[2]) if is_of_class else _UNITS.get(row.requirement)
     if unit is None or row.value is None or ("{subject}" in unit.text and row.subject is None):
         return None
     digits = _digits(unit, row)
     value, low, high = (f"{unit.scale * (end or 0.0):.{digits}f}" for end in (row.value, row.low, row.high))
-    spread = "" if row.low is None or row.low == row.high else f" ({low} to {high})"
+    is_open = row.requirement == "p95_ms" and not row.low  # a disturbed timing sets no lower bound
+    spread = f" ({'up' if is_open else low} to {high})" if with_interval and row.low not in (None, row.high) else ""
     subject = _SUBJECTS.get(row.requirement, str)(row.subject or "")
     text = unit.text.format(figure=f"{value}{unit.symbol}{spread}", subject=subject)
-    return f"{text}, against {unit.bound} {unit.scale * (row.limit or 0.0):g}{unit.symbol}" if unit.bound else text
+    return f"{text} against {unit.bound} {unit.scale * (row.limit or 0.0):g}{unit.symbol}" if unit.bound else text

@@ -4,18 +4,20 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from detbench.base.errors import examples
-from detbench.report.text.markdown import bullets, plain, table, verdict_line
+from detbench.report.text.markdown import bullets, plain, table, verdict_lines
+from detbench.results.glossary import FIGURES, in_subgroup, meanings, requirement_name, status_name
 from detbench.results.keys import varying
 from detbench.results.rows import Run, VerdictRow
 from detbench.results.store import ResultTables
 from detbench.results.wording import expected_map, millis, points, points_with_interval, rate_with_interval
-from detbench.verdict.advice import advice_on, hard_for_every_model, in_a_line
+from detbench.verdict.advice import advice_on, hard_for_every_model
 from detbench.verdict.bounds import SEVERITY, STATISTICAL
 from detbench.verdict.checks.trust import UNFINISHED
 from detbench.verdict.gate.at_thresholds import ALL_CLASSES, PointComparison
 from detbench.verdict.gate.gates import RegressionGate, RequirementsGate
 from detbench.verdict.gate.pairing import Pairing
 from detbench.verdict.gate.regression import Comparison
+from detbench.verdict.row_words import in_a_line, requirement_in_words, status
 
 Compared = TypeVar("Compared", Comparison, PointComparison)
 MOST_ROWS = 60  # a comment on a pull request holds 65,536 characters
@@ -25,11 +27,11 @@ POINT_HEADERS = [
     "candidate's threshold",
     "precision",
     "recall",
-    "false positives an image",
+    "false positives per image",
     "change of F1",
     "verdict",
 ]
-TITLES = {"class": "AP of ", "class_recall": "AR of ", "subgroup": "mAP where "}
+TITLES = {"class": "AP of ", "class_recall": "AR of "}
 THRESHOLDS = {"own": "its own", "deployed": "the deployed"}
 FAULTS = {"blind": "goes blind to", "floods": "floods with", "lower_f1": "has a lower F1 on"}
 DOUBTS = {"far_short": "measured far short", "disturbed": "disturbed", "not_measured": "not measured"}
@@ -46,38 +48,55 @@ def _folded(summary: str, lines: list[str]) -> list[str]:
 
 def _marked(row: VerdictRow) -> str:
     doubt = f" ({DOUBTS[row.doubt]})" if row.doubt in DOUBTS else ""
-    return f"{row.requirement}: {'waived' if row.waived else row.verdict}{doubt}"
+    return f"{requirement_name(row.requirement)}: {status(row)}{doubt}"
 
 
 def _run_cells(run: Run, axes: list[str], rows: list[VerdictRow]) -> list[object]:
-    marked = "; ".join(_marked(row) for row in rows if row.verdict != "pass" or row.waived)
-    verdict = "pass, recommended" if run.recommended else run.verdict
+    marked = run.warning("skipped") or "; ".join(_marked(row) for row in rows if status(row) != "pass")
+    verdict = "pass, recommended" if run.recommended else status_name(run)
     return [run.key.name(axes), verdict, points(run.map), expected_map(run), millis(run.judged_p95_ms), marked]
+
+
+def _outcome(gate: RequirementsGate, runs: list[Run]) -> str:
+    """The gate's verdict is that of its worst dataset, which must not be said of the others."""
+    models = [run for run in runs if run.verdict]
+    datasets = list(dict.fromkeys(run.key.dataset for run in models))
+    if gate.verdict == "pass":
+        chosen = [run for run in models if run.recommended]
+        is_whole = {run.key.dataset for run in chosen} == set(datasets)
+        names = list(dict.fromkeys(run.key.model for run in chosen))
+        return f"ship {examples(names, 3)}" if is_whole else "a run meets the requirements"
+    scored = [run for run in models if run.map is not None]
+    better = {run.key.dataset for run in scored if SEVERITY[run.verdict or "fail"] < SEVERITY[gate.verdict]}
+    lacking = [name for name in datasets if name not in better]
+    where = f" on {examples(lacking, 3)}" if len(datasets) > 1 else ""
+    if not any(run.key.dataset in lacking for run in scored):
+        return f"no run was scored{where}"
+    return f"no run {'meets' if gate.verdict == 'fail' else 'is shown to meet'} the requirements{where}"
 
 
 def requirements_markdown(gate: RequirementsGate, results: ResultTables) -> str:
     lines, details = list[str](), list[str]()
-    headers = ["run", "verdict", "mAP on these images", "expect on many more (95%)", "p95 ms", "held back by"]
-    chosen = [run.key.model for run in results.runs if run.recommended]
+    headers = ["run", "verdict", *(FIGURES[key] for key in ("map", "map_corrected", "judged_p95_ms")), "not passed"]
     for name in results.about.datasets:
         if runs := [run for run in results.runs if run.key.dataset == name and run.verdict]:
-            runs.sort(key=lambda run: (not run.recommended, SEVERITY[run.verdict or "fail"]))
+            runs.sort(key=lambda run: (not run.recommended, run.status == "skipped", SEVERITY[run.verdict or "fail"]))
             axes, title = varying([run.key for run in runs]), [f"### {plain(name)}", ""]
             title, advice = title if len(results.about.datasets) > 1 else [], advice_on(results, name)
-            lines += [*title, *(line for own in advice for line in (verdict_line(own, len(advice) > 1), ""))]
+            lines += [*title, *(line for own in advice for line in verdict_lines(own, own.lines, len(advice) > 1))]
             details += [
                 *title,
                 *table(headers, (_run_cells(run, axes, results.verdicts[run.key]) for run in runs[:MOST_ROWS])),
             ]
             details += [f"`--json` lists {len(runs) - MOST_ROWS} more runs.", ""] if len(runs) > MOST_ROWS else []
-            details += bullets([*(line for own in advice for line in own.lines), *hard_for_every_model(results, name)])
-    finding = "a run meets the requirements" if gate.verdict == "pass" else "no run is shown to meet the requirements"
-    finding = f"ship {examples(list(dict.fromkeys(chosen)), 3)}" if chosen and gate.verdict == "pass" else finding
-    return "\n".join([*_heading(finding, gate), *lines, *_folded("Every run", details)])
+            details += [" ".join([*meanings(["map_corrected"]), "Times are in ms."]), ""]
+            if said := [*(line for own in advice for line in own.losers), *hard_for_every_model(results, name)]:
+                details += bullets(said)
+    return "\n".join([*_heading(_outcome(gate, results.runs), gate), *lines, *_folded("Every run", details)])
 
 
 def title_of(item: Comparison) -> str:
-    return TITLES.get(item.kind, "") + item.name
+    return f"mAP {in_subgroup(item.name)}" if item.kind == "subgroup" else TITLES.get(item.kind, "") + item.name
 
 
 def _verdict(item: Comparison | PointComparison) -> str:
@@ -124,8 +143,8 @@ def _faults(gate: RegressionGate) -> Iterator[str]:
             if own
         ]:
             yield f"At {whose} thresholds, it {' and '.join(found)}."
-    if lacking := [f"`{row.requirement}`" for row in gate.checks if row.verdict == "fail"]:
-        yield f"It fails {examples(lacking, 10)}."
+    if lacking := [requirement_in_words(row) for row in gate.checks if row.verdict == "fail"]:
+        yield f"It fails on {examples(lacking, 10)}."
 
 
 def _next_step(gate: RegressionGate) -> Iterator[str]:
@@ -149,7 +168,7 @@ def _doubts(gate: RegressionGate) -> Iterator[str]:
             yield f"Latency was not compared, as {cause}."
     if rows := [row for row in gate.checks if row.verdict == "unsure"]:
         may_admit = not gate.passes and all(row.doubt in STATISTICAL for row in rows)
-        names = examples([f"`{row.requirement}`" for row in rows], 10)
+        names = examples(list(map(requirement_in_words, rows)), 10)
         yield f"It is unsure on {names}{', which --allow-unsure would admit' if may_admit else ''}."
 
 
@@ -190,7 +209,7 @@ def _worst_first(items: Sequence[Compared], is_overall: Callable[[Compared], boo
 def _method(gate: RegressionGate) -> str:
     method = (
         f"The margin is {100 * gate.margins.map:.3g} in points, and {100 * gate.margins.latency:g}% in latency. "
-        "The intervals are paired. Where one cannot decide, the measured figure does."
+        "The intervals are paired. Where one cannot decide, the measured figure does. AR is average recall."
     )
     if gate.classes_left_out:
         method += f" These classes have too few labels for an interval: {examples(gate.classes_left_out)}."
@@ -201,7 +220,7 @@ def regression_markdown(gate: RegressionGate) -> str:
     """The decision, its reasons, mAP, latency and the first failures stand in the open."""
     said = [*_reasons(gate), *gate.unjudged, *(_what_was_paired(gate.pairing) if gate.pairing else ())]
     lines = [*_heading(_finding(gate), gate), *([plain(" ".join(said)), ""] if said else [])]
-    passed = [row for row in gate.checks if row.verdict == "pass" and not row.waived]
+    passed = [row for row in gate.checks if status(row) == "pass"]
     if others := [row for row in gate.checks if row not in passed]:
         lines += bullets(map(in_a_line, others[:MOST_IN_THE_OPEN]))
     details = bullets(map(in_a_line, rest)) if (rest := [*others[MOST_IN_THE_OPEN:], *passed]) else []

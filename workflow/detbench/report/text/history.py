@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from detbench.base.errors import examples
 from detbench.report.text.gate import title_of
-from detbench.report.text.layout import paragraph, render_table
-from detbench.results.wording import millis, points, points_with_interval
+from detbench.report.text.layout import paragraph
+from detbench.report.text.table import one_line_table
+from detbench.results.wording import counted, millis, points, points_with_interval
 from detbench.verdict.history import Entry, RunHistory
 
-HEADERS = ["date (UTC)", "weakest class", "mAP", "", "paired change", "latency ms", "verdict", "marks"]
+HEADERS = ["date (UTC)", "weakest class", "mAP", "", "paired change", "mean latency ms", "verdict", "marks"]
 BAR = 8
 LEGEND = (
     "A change is of mAP since the row above, on the images that both scored. "
@@ -50,10 +51,27 @@ def events(run: RunHistory) -> Iterator[str]:
             yield f"{when(entry)}, {entry.results}: {'; '.join(said)}."
 
 
+def finding(run: RunHistory) -> str:
+    """Of the latest entry. One that was not compared has no regression, but is not shown to be free of one."""
+    *earlier, last = run.entries
+    if last.map is None:
+        latest = "the latest run has no mAP"
+    elif last.regressions:
+        latest = f"the latest run is worse on {examples(list(map(title_of, last.regressions)), 3)}"
+    elif last.change is None:
+        latest = f"the latest run has an mAP of {points(last.map)}, and was not compared with an earlier one"
+    else:
+        latest = f"the latest run shows no regression, and its mAP changed by {points(last.change, '+')} points"
+    before = sum(bool(entry.regressions) for entry in earlier)
+    return f"{run.name} on {run.dataset}: {latest}." + (
+        f" {counted(before, 'earlier run')} regressed." if before else ""
+    )
+
+
 def history_text(runs: list[RunHistory]) -> str:
     parts = [
-        paragraph(f"{run.name} on {run.dataset}")
-        + render_table(HEADERS, rows(run), text_columns=2)
+        paragraph(finding(run))
+        + one_line_table(HEADERS, rows(run), names=["weakest class"], optional=[""])
         + "".join(paragraph(event, "- ") for event in events(run))
         for run in runs
     ]

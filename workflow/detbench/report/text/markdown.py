@@ -6,75 +6,70 @@ from pathlib import Path
 
 from detbench.report.load_section import LoadSection, load_section
 from detbench.results.files import MARKDOWN, results_folder
+from detbench.results.glossary import FIGURES, meanings, run_name, status_name, subgroup_in_words, weakest_subgroup
 from detbench.results.keys import AXES, FIRST_FIELDS
 from detbench.results.rows import Run
 from detbench.results.tables import DescribedTables
-from detbench.results.wording import BESIDE_MAP, expected_map, interval, millis, points, production_map
+from detbench.results.wording import expected_map, interval, millis, points, production_map
+from detbench.scoring.rows import SubgroupRow
 from detbench.storage.files import replacing
 from detbench.verdict.advice import Advice, advice_on, hard_for_every_model
 
-BOX_MAP, PROBIOU, HEAD_TO_HEAD, FOLDS, PRODUCTION = ONLY_IF_MEASURED = (
-    *BESIDE_MAP["obb"].values(),
-    "head to head ms",
-    "on single folds",
-    "expect in production (95%)",
-)
-FIGURES: dict[str, Callable[[Run], str | None]] = {
-    "mAP on these images": lambda run: points(run.map) or run.status,
-    "expect on many more (95%)": expected_map,
-    BOX_MAP: lambda run: None if run.task == "detect" else points(run.box_map),
-    PROBIOU: lambda run: points(run.probiou_map),
-    FOLDS: lambda run: interval(run.fold_map_min, run.fold_map_max),
-    PRODUCTION: production_map,
-    "verdict": lambda run: run.verdict,
-    "mAP50": lambda run: points(run.map50),
-    "over baseline": lambda run: points(run.baseline_margin, "+"),
-    "worst subgroup": lambda run: run.worst_subgroup and f"{run.worst_subgroup}, {points(run.worst_subgroup_map)}",
-    "pre ms": lambda run: millis(run.preprocess_ms),
-    "inference ms": lambda run: millis(run.inference_ms),
-    "post ms": lambda run: millis(run.postprocess_ms),
-    "total ms": lambda run: millis(run.total_ms),
-    "p95 ms": lambda run: millis(run.total_p95_ms),
-    "FPS": lambda run: millis(run.fps),
-    HEAD_TO_HEAD: lambda run: millis(run.head_to_head_ms),
-    "note": lambda run: run.note,
+# By the column of `comparison` that names each.
+CELLS: dict[str, Callable[[Run], str | None]] = {
+    "map": lambda run: points(run.map) or run.status,
+    "map_corrected": expected_map,
+    "box_map": lambda run: None if run.task == "detect" else points(run.box_map),
+    "probiou_map": lambda run: points(run.probiou_map),
+    "fold_map_min": lambda run: interval(run.fold_map_min, run.fold_map_max),
+    "production_map": production_map,
+    "map50": lambda run: points(run.map50),
+    "baseline_margin": lambda run: points(run.baseline_margin, "+"),
+    "preprocess_ms": lambda run: millis(run.preprocess_ms),
+    "inference_ms": lambda run: millis(run.inference_ms),
+    "postprocess_ms": lambda run: millis(run.postprocess_ms),
+    "total_ms": lambda run: millis(run.total_ms),
+    "judged_p95_ms": lambda run: millis(run.judged_p95_ms),
+    "fps": lambda run: millis(run.fps),
+    "head_to_head_ms": lambda run: millis(run.head_to_head_ms),
 }
 
 
-def _cells(run: Run, axes: list[str], figures: list[str]) -> list[object]:
+def _cells(run: Run, axes: list[str], figures: list[str], subgroups: list[SubgroupRow]) -> list[object]:
     key = {"format": "baseline" if run.kind == "baseline" else "predictions"} | run.key.values(axes)
-    return [run.rank, run.key.model, *map(key.get, axes), *(FIGURES[name](run) for name in figures)]
+    row = weakest_subgroup(subgroups)
+    weakest = row and f"{subgroup_in_words(row.attribute, row.value)}, {points(row.map)}"
+    cells = (CELLS[name](run) for name in figures)
+    return [run.rank, run_name(run, ()), *map(key.get, axes), status_name(run), *cells, weakest, run.note]
 
 
 def _under_load(load: LoadSection) -> list[str]:
-    return ["### Throughput and cameras", "", *table(load.headers, load.rows), *bullets(load.sentences + load.notes)]
+    return ["### Throughput and cameras", "", *bullets(load.sentences + load.notes), *table(load.headers, load.rows)]
 
 
-def verdict_line(advice: Advice, with_hardware: bool = True) -> str:
-    return (f"**On {plain(advice.hardware)}:** " if advice.hardware and with_hardware else "") + plain(advice.verdict)
+def verdict_lines(advice: Advice, below: list[str], with_hardware: bool = True) -> list[str]:
+    where = f"**On {plain(advice.hardware)}:** " if advice.hardware and with_hardware else ""
+    return [where + plain(advice.verdict), "", *(bullets(below) if below else [])]
 
 
 def _verdict_lines(results: DescribedTables, dataset: str) -> list[str]:
-    lines = []
-    for advice in advice_on(results, dataset):
-        lines += [verdict_line(advice), "", *(bullets(advice.lines) if advice.lines else [])]
+    lines = [line for own in advice_on(results, dataset) for line in verdict_lines(own, [*own.lines, *own.losers])]
     return lines + [line for sentence in hard_for_every_model(results, dataset) for line in (plain(sentence), "")]
 
 
 def write_markdown(folder: Path, results: DescribedTables) -> None:
     runs = results.comparison
-    lines = [
-        "# Comparison",
-        "",
-        "mAP@50-95 in points. On a small sample it is too high, so expect less on many more.",
-        "",
-    ]
     axes = [axis for axis in AXES if axis in FIRST_FIELDS or any(run.key.values([axis]) for run in runs)]
-    figures = [name for name in FIGURES if name not in ONLY_IF_MEASURED or any(map(FIGURES[name], runs))]
-    headers = ["rank", "model", *axes, *figures]
+    figures = [name for name, cell in CELLS.items() if any(map(cell, runs))]
+    headers = ["rank", "model", *(axis.replace("_", " ") for axis in axes), "verdict"]
+    headers += [*(FIGURES[name] for name in figures), "weakest subgroup", "note"]
+    legend = " ".join(["mAP@50-95 is in points, and times are in ms.", *meanings(figures)])
+    lines = ["# Comparison", ""]
     for name, facts in results.about.datasets.items():
-        lines += [f"## {plain(name)}", "", f"Dataset {plain(facts.describe(name))}", "", *_verdict_lines(results, name)]
-        lines += table(headers, [_cells(run, axes, figures) for run in runs if run.key.dataset == name])
+        lines += [f"## {plain(name)}", "", *_verdict_lines(results, name), f"Dataset {plain(facts.describe(name))}", ""]
+        own = (run for run in runs if run.key.dataset == name)
+        lines += table(headers, [_cells(run, axes, figures, results.subgroups.get(run.key, [])) for run in own])
+        lines += [legend, ""]
         lines += _under_load(load) if (load := load_section(results, name)) else []
     with results_folder(folder).writing([MARKDOWN]), replacing(folder / MARKDOWN) as partial:
         partial.write_text("\n".join(lines), "utf-8")

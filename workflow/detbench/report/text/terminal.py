@@ -1,79 +1,103 @@
-"""The closing summary: the verdict, the table, and the warnings that need action."""
+"""The closing summary: the verdict, the table, and as much of the rest as fits on one screen."""
 
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 
 from detbench.report.findings import Findings
 from detbench.report.load_section import load_section
-from detbench.report.text.layout import paragraph, render_table
+from detbench.report.text.layout import paragraph
+from detbench.report.text.run_table import run_table, shown_runs
+from detbench.report.text.table import one_line_table
+from detbench.results.glossary import requirement_name
 from detbench.results.keys import shared
-from detbench.results.rows import Run
 from detbench.results.store import ResultTables
-from detbench.results.wording import BESIDE_MAP, expected_map, millis, points
+from detbench.results.wording import counted, listed
+from detbench.verdict.advice import Advice
+from detbench.verdict.row_words import Status, figure_of, status
 
-MOST_ROWS, MOST_LOSERS = 30, 5
-HEADERS = ["run", "rank", "mAP", "expect (95%)", "margin", "pre", "infer", "post", "total"]
-
-
-def _cells(run: Run, name: str) -> list[str]:
-    has_failed_timing = run.status == "failed" and run.map is not None
-    return [
-        name,
-        str(run.rank or ""),
-        points(run.map) or run.status,
-        expected_map(run).replace(" to ", "-"),
-        points(run.baseline_margin, "+"),
-        *map(millis, (run.preprocess_ms, run.inference_ms, run.postprocess_ms)),
-        millis(run.total_ms) or ("failed" if has_failed_timing else ""),
-    ]
+# A dataset has a screen's lines for its first few runs, and one more for each further run.
+SCREEN, RUNS_ON_A_SCREEN, LINES_FOR_WARNINGS = 30, 3, 3
 
 
-def _comparison(findings: Findings) -> str:
-    """A warning gives the skipped runs, with their reasons."""
-    every = [run for run in findings.runs if run.status != "skipped"]
-    runs = [run for place, run in enumerate(every) if place < MOST_ROWS or run.recommended]
-    legend = (
-        "Times are in ms, and margin is over the best baseline. "
-        f"mAP is on these {findings.facts.images:,} images, and `expect` is the mAP to expect on many more."
+def _height(*texts: str) -> int:
+    return sum(text.count("\n") for text in texts)
+
+
+def _requirement_lines(advice: Advice, is_tight: bool) -> Iterator[str]:
+    """Checks that had nothing to check share a line. Where room is tight, so do the requirements that pass."""
+    joined: dict[Status, list[str]] = {"pass": [], "not checked": []}
+    width = max((len(status(row)) for row in advice.rows), default=0)
+    for row in advice.rows:
+        own, name = status(row), requirement_name(row.requirement)
+        if (own == "pass" and is_tight) or (own == "not checked" and row.requirement != "leak"):
+            joined[own].append(name)
+        else:
+            yield paragraph(f"{name}: {figure_of(row) or row.note.rstrip('.')}", f"  {own:{width}}  ")
+    for own, names in joined.items():
+        why = "" if own == "pass" else ": too little to go by"
+        yield paragraph(", ".join(names) + why, f"  {own:{width}}  ") if names else ""
+
+
+def _answer(name: str, findings: Findings, is_tight: bool) -> str:
+    settings = shared([run.key for run in findings.runs])
+    settings = {axis.replace("_", " "): value for axis, value in settings.items() if axis != "hardware"}
+    common = f" With {', '.join(map(' '.join, settings.items()))}." if settings else ""
+    parts = [paragraph(findings.facts.describe(name) + common)]
+    parts += (
+        ["Only baselines were run, so there is nothing to ship.\n"] if findings.runs and not findings.advice else []
     )
-    headers, rows = HEADERS, [_cells(run, findings.name(run)) for run in runs]
-    for key, heading in BESIDE_MAP[findings.facts.task].items():
-        headers = [*headers, heading]
-        rows = [[*row, points(getattr(run, key))] for row, run in zip(rows, runs, strict=True)]
-    if any(run.head_to_head_ms for run in runs):
-        legend += " Compare runs by `paired`, their total when timed head to head."
-        headers = [*headers, "paired"]
-        rows = [[*row, millis(run.head_to_head_ms)] for row, run in zip(rows, runs, strict=True)]
-    rows = [[*row, run.verdict or "baseline"] for row, run in zip(rows, runs, strict=True)]
-    legend += f" The report has {len(every) - len(runs):,} more runs." if len(runs) < len(every) else ""
-    return f"{render_table([*headers, 'verdict'], rows)}\n{paragraph(legend) if findings.facts.images else ''}"
-
-
-def _verdict(findings: Findings) -> Iterator[str]:
     for advice in findings.advice:
-        yield "\n" + paragraph(f"Verdict{f' on {advice.hardware}' if advice.hardware else ''}: {advice.verdict}")
-        yield from (paragraph(line, "- ") for line in [*advice.stated, *advice.losers[:MOST_LOSERS]])
-        if len(advice.losers) > MOST_LOSERS:
-            yield paragraph("`detbench check` says why the other runs lost.", "- ")
+        parts.append(paragraph(f"Verdict{f' on {advice.hardware}' if advice.hardware else ''}: {advice.verdict}"))
+        parts += _requirement_lines(advice, is_tight)
+    return "".join(parts)
 
 
-def _dataset(results: ResultTables, name: str, findings: Findings) -> Iterator[str]:
-    settings = ", ".join(f"{axis} {value}" for axis, value in shared([run.key for run in findings.runs]).items())
-    yield "\n" + paragraph(findings.facts.describe(name))
-    yield paragraph(f"With {settings}.") if settings else ""
-    yield from _verdict(findings)
-    yield "\n" + _comparison(findings)
-    yield from map(paragraph, findings.when_timed())
-    measured = [*findings.fold_sentences(), *findings.leakage_sentences(), *findings.production_sentences()]
-    yield from (paragraph(sentence, "- ") for sentence in measured)
-    warnings = [warning.text for warning in findings.warnings() if warning.is_urgent]
+def _asked_for(results: ResultTables, name: str, findings: Findings) -> str:
+    """What only a config that asks for it has, and so always gets."""
+    parts = [paragraph(text, "- ") for text in (*findings.fold_sentences(), *findings.production_sentences())]
     if load := load_section(results, name):
-        yield from ("\n", render_table(load.headers, load.rows), "\n", *map(paragraph, load.sentences))
-        warnings += load.notes
-    yield "\n" if warnings else ""
-    yield from (paragraph(text, "! ") for text in warnings)
+        *answers, legend = map(paragraph, load.sentences)
+        parts += ["\n", *answers, one_line_table(load.headers, load.rows), legend]
+        parts += [paragraph(note, "! ") for note in load.notes]
+    return "".join(parts)
+
+
+def _fitting(texts: list[str], room: int) -> list[str]:
+    return [text for text, end in zip(texts, accumulate(map(_height, texts)), strict=True) if end <= room]
+
+
+def _within(room: int, warnings: list[str], losers: list[str], extras: list[str]) -> str:
+    """Warnings have the first claim, and the first always shows. Only `extras` are left out without a word."""
+    if (spare := room - _height(*warnings, *losers)) >= 0:
+        return "".join([*losers, *_fitting(extras, spare), *warnings])
+    warned = _fitting(warnings, room - 1) or warnings[:1]
+    lost = _fitting(losers, room - 1 - _height(*warned))
+    rest = [counted(len(warnings) - len(warned), "more warning")] if warned != warnings else []
+    rest += [f"{counted(len(losers) - len(lost), 'more line')} on why other runs lost"] if lost != losers else []
+    more = paragraph(f"The report has {listed(rest)}.", "- " if warned == warnings else "! ") if rest else ""
+    return "".join([*lost, *warned, more])
+
+
+def _dataset(results: ResultTables, name: str) -> str:
+    findings = Findings(results, name)
+    table, models = f"\n{run_table(findings)}", sum(run.kind == "model" for run in shown_runs(findings))
+    room = SCREEN + max(0, models - RUNS_ON_A_SCREEN) - _height(table) - 1  # the report's line
+    if _height(answer := _answer(name, findings, is_tight=False)) > room - LINES_FOR_WARNINGS:
+        answer = _answer(name, findings, is_tight=True)
+    said = {(advice.run.key, row.note) for advice in findings.advice for row in advice.rows if not figure_of(row)}
+    warnings = [own.text for own in findings.warnings() if own.is_urgent and not (own.of and said >= set(own.of))]
+    on = {advice.hardware: f"On {advice.hardware}: " if len(findings.advice) > 1 else "" for advice in findings.advice}
+    losers = [on[own.hardware] + line for own in findings.advice for line in own.losers]
+    extras = [*findings.weakest_sentences(), *findings.leakage_sentences(), *findings.stage_sentences()]
+    rest = _within(
+        room - _height(answer),
+        [paragraph(text, "! ") for text in (*warnings, *findings.reused_timings())],
+        [paragraph(text, "- ") for text in losers],
+        [paragraph(text, "- ") for text in extras],
+    )
+    return answer + table + rest + _asked_for(results, name, findings)
 
 
 def summarise(results: ResultTables, page: Path) -> str:
-    parts = (part for name in results.about.datasets for part in _dataset(results, name, Findings(results, name)))
-    return "".join([*parts, f"\nReport: {page.absolute()}\n"])
+    return "\n".join(_dataset(results, name) for name in results.about.datasets) + f"Report: {page.absolute()}\n"

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 from detbench.geometry.tasks import SHAPE_NAMES
-from detbench.report.text.layout import paragraph, render_table
+from detbench.report.text.layout import paragraph
+from detbench.report.text.table import one_line_table
 from detbench.results.validation import Validation
-from detbench.results.wording import BESIDE_MAP, millis, points, points_with_interval
+from detbench.results.wording import BESIDE_MAP, counted, millis, points, points_with_interval
 
 CLASS_HEADERS = ["class", "labels", "AP", "AP50", "precision", "recall"]
+CLASSES_ON_A_SCREEN = 15
 
 
 def class_cells(found: Validation) -> list[list[str]]:
@@ -22,10 +24,13 @@ def _accuracy(found: Validation) -> Iterator[str]:
     of = "" if found.task == "detect" else f" of {SHAPE_NAMES[found.task]}"
     yield f"{found.model} on {found.dataset}: mAP{of} {points(found.map)} on {where} {found.images:,} images{groups}."
     if expected := points_with_interval(found.map_corrected, found.map_low, found.map_high):
-        yield f"Expected mAP on many more images: {expected}, with its 95% interval."
+        yield f"Expected mAP, on many more images: {expected}, with its 95% interval."
     names = {"map50": "mAP50", "map75": "mAP75", "map_small": "small", "map_medium": "medium", "map_large": "large"}
     figures = {name: points(getattr(found, key)) for key, name in (names | BESIDE_MAP[found.task]).items()}
     yield ", ".join(f"{name} {figure}" for name, figure in figures.items() if figure) + "."
+    if len(scored := [row for row in found.per_class if row.ap is not None]) > 1:
+        weakest = min(scored, key=lambda row: (row.ap, -row.boxes))
+        yield f"Weakest class: {weakest.name}, with an AP of {points(weakest.ap)} on {counted(weakest.boxes, 'label')}."
 
 
 def _times(found: Validation) -> Iterator[str]:
@@ -42,7 +47,7 @@ def _leak(found: Validation) -> str:
     if found.leak:
         return f"Leak: {found.leak}. A model that was trained on them scores too high."
     if found.leak_checked:
-        return "No leak: no scored image shares a known group or a near-duplicate with the training split."
+        return "No leak in the split: no scored image shares a known group or a near-duplicate with train."
     return "Leak not checked: the dataset has no training split."
 
 
@@ -53,9 +58,13 @@ def findings(found: Validation) -> list[str]:
 
 
 def validation_text(found: Validation) -> str:
-    """The findings come last, as a table of many classes would push them off the screen."""
-    table = render_table(CLASS_HEADERS, class_cells(found)) if found.per_class else ""
-    table += "In points. Precision and recall are at a score of 0.25 and an IoU of 0.5.\n" if table else ""
-    notes = "".join(paragraph(note, "- ") for note in found.notes)
-    closing = "".join([*map(paragraph, findings(found)), *(paragraph(text, "! ") for text in found.warnings)])
-    return "\n".join(filter(None, [table, notes, closing]))
+    first = findings(found)
+    parts = ["".join([*map(paragraph, first), *(paragraph(text, "! ") for text in found.warnings)])]
+    if found.per_class:
+        legend = "In points. Precision and recall are at a score of 0.25 and an IoU of 0.5.\n"
+        parts.append(one_line_table(CLASS_HEADERS, class_cells(found)) + legend)
+    parts.append("".join(paragraph(note, "- ") for note in found.notes))
+    if len(found.per_class) > CLASSES_ON_A_SCREEN:  # the table has pushed the findings out of view
+        warned = [f"See {counted(len(found.warnings), 'warning')} above the table."] if found.warnings else []
+        parts.append("".join(map(paragraph, [first[0], _leak(found), *warned])))
+    return "\n".join(filter(None, parts))

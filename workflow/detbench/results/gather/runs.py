@@ -15,6 +15,7 @@ from detbench.measure.steps import PREDICT, THROUGHPUT, TIME, CameraRow, Through
 from detbench.models.steps import Provenance
 from detbench.results.gather.latency import sample_rows, set_machine, set_timing
 from detbench.results.gather.relations import ranking_of
+from detbench.results.glossary import subgroup_warning
 from detbench.results.manifest import Declared, PlannedCorruption, PlannedLoad, PlannedRun
 from detbench.results.rows import RobustnessRow, Run
 from detbench.results.store import ResultTables
@@ -92,6 +93,8 @@ def _add_score(results: ResultTables, run: Run, score: Score) -> None:
         run.threshold, run.false_positives_per_image = point.threshold, point.false_positives_per_image
         run.threshold_precision, run.threshold_recall = point.precision, point.recall
     run.warnings += score.warnings
+    for text in subgroup_warning(score.subgroups):
+        run.warn("collapsed", text)
 
     for name, rows in msgspec.structs.asdict(score).items():
         if name in TABLES and isinstance(rows, list):
