@@ -44,7 +44,7 @@ def test_the_same_mix_changes_nothing(tmp_path):
 def test_a_large_difference_that_may_be_chance_is_still_named(tmp_path):
     project = planted(tmp_path, 18, 31)
     project.run_here()
-    assert "52% of production has lighting = dark, and 30% of the test set. With 60 scored groups" in summary(project)
+    assert "52% of production falls under low light, and 30% of the test set. With 60 scored" in summary(project)
 
 
 def test_another_mix_is_reweighted_and_held_to_the_requirement(tmp_path):
@@ -55,7 +55,7 @@ def test_another_mix_is_reweighted_and_held_to_the_requirement(tmp_path):
     project.run()
     row, true_map = project.row("sharp"), truth.run_here()["map"][0]
     assert row["production_map_low"] < true_map < row["production_map_high"] < 0.6 < row["map_low"]
-    assert row["verdict"] == "fail" and "fails `production_map`" in summary(project)
+    assert row["verdict"] == "fail" and "fails on expected mAP in production" in summary(project)
     assert "75% of production is dark, and 20% of the test set" in summary(project)
     shares = project.table("coverage").set_index("condition").loc["lighting: dark"]
     assert (shares.production_share, shares.scored_share, shares.differs, shares.covered) == (0.75, 0.2, True, True)
@@ -76,7 +76,7 @@ def test_what_is_not_covered_gets_no_figure_and_no_recommendation(tmp_path):
 
     project.config["requirements"]["allow"].append("coverage")
     assert project.run_here().recommended.all() and not project.ran
-    assert "`coverage` waived" in summary(project)
+    assert "the production coverage are waived" in summary(project)
     for seed in range(24):
         (tmp_path / "live" / f"{seed}.png").unlink()
     assert project.run_here().production_map.notna().all() and not project.ran["predict"] + project.ran["score"]

@@ -45,7 +45,7 @@ def test_a_skipped_size_is_named():
     skipped = Run(key=RunKey("parts", "a", "native", "plain", "local", 300), kind="model", status="skipped")
     skipped.warn("skipped", "its sides must be multiples of 32")
     warnings = [warning.text for warning in findings(run("a", 0.4, 5), skipped).warnings()]
-    assert "a image_size=300 as plain: skipped, as its sides must be multiples of 32." in warnings
+    assert "a image_size=300: skipped, as its sides must be multiples of 32." in warnings
 
 
 @pytest.mark.parametrize(
@@ -63,8 +63,8 @@ def test_a_model_no_better_than_a_baseline_and_a_small_sample_are_worries():
     small = run("a", 0.3, 1, map_corrected=0.255, warnings=[RunWarning("small_sample", "")])
     warnings = findings(small, Run(key=RunKey("parts", "prior"), kind="baseline", map=0.35)).warnings()
     assert [warning.text for warning in warnings if not warning.is_urgent] == [
-        "a: not clearly better than the baseline prior (35.0).",
-        "mAP on 200 images is about 4.5 points too high. The intervals allow for that.",
+        "a: not clearly better than the majority baseline (35.0).",
+        "mAP on 200 images is about 4.5 points too high. Expected mAP allows for that.",
     ]
 
 

@@ -42,7 +42,9 @@ def test_version_1_is_written_again_as_it_was(tmp_path):
         old, new = (pq.read_table(folder / f"{name}.parquet") for folder in (V1 / "results", tmp_path))
         assert new.select(old.column_names).equals(old), name
     write_markdown(tmp_path, results)
-    old, new = (re.findall(r"\d+\.\d+", (at / "comparison.md").read_text()) for at in (V1 / "results", tmp_path))
+    texts = ((at / "comparison.md").read_text() for at in (V1 / "results", tmp_path))
+    weakest_subgroup = r"\| [a-z][^|]*, \d+\.\d (?=\|)"  # which version 1 did not show
+    old, new = (re.findall(r"\d+\.\d+", re.sub(weakest_subgroup, "", text)) for text in texts)
     assert new == old != []
     assert ResultTables.load(tmp_path) == results and results.runs[1].timed_at is None
 

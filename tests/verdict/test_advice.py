@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 
 import pytest
@@ -8,7 +9,7 @@ from detbench.results.keys import RunKey
 from detbench.results.requirements import CHECKS
 from detbench.results.rows import Run
 from detbench.scoring.rows import RunWarning
-from detbench.verdict.advice import advice_on
+from detbench.verdict.advice import NO_EVIDENCE, NONE, advice_on
 from detbench.verdict.gate.gates import requirements_gate
 from verdict.judged import advice, baseline, judged, of_class, run, subgroup, verdicts
 
@@ -16,25 +17,27 @@ from verdict.judged import advice, baseline, judged, of_class, run, subgroup, ve
 def test_the_fastest_within_a_point_of_the_most_accurate_is_shipped_and_each_loser_has_its_line():
     runs = run("huge", 0.6, 90), run("best", 0.405, 20), run("twin", 0.4, 10), run("tiny", 0.2, 2), run("bad", 0.1, 25)
     found = advice(judged(*runs, run("saved", 0.7, None), p95_ms=50))
-    assert found.verdict.startswith("Ship twin. It is the fastest run within a point of the most accurate that passes.")
-    assert [line.partition(":")[0].partition(" (")[0] for line in found.losers] == [
-        "saved is more accurate, but is unsure on `p95_ms`",
-        "huge is more accurate, but fails `p95_ms`",
-        "best is more accurate, but only by +0.5",
-        "tiny is faster, but scores lower, by -20.0",
+    assert found.verdict.startswith("Ship twin: it is within a point of the most accurate run that passes, and faster.")
+    assert [re.sub(r" \(.*?\)", "", line) for line in found.losers] == [
+        "saved is more accurate, but is unsure on p95 latency, as it was not timed.",
+        "huge is more accurate, but fails on p95 latency, with 90.0 ms against at most 50 ms.",
+        "Beside huge, twin is 9.00 times as fast and loses 20.0 points.",
+        "best scores 0.5 points higher, but takes 2.00 times as long.",
+        "tiny is faster, but scores 20.0 points lower.",
     ]
 
 
 def test_with_none_that_passes_the_nearest_is_named_with_what_it_lacks():
     runs = run("far", 0.6, 90), run("near", 0.4, 14), run("blind", 0.0, 1)
     assert advice(judged(*runs, p95_ms=10)).verdict == (
-        "Ship none. The nearest is near, which fails `p95_ms`: its p95 is 14.0 ms (12.6 to 15.4), against at most 10."
+        "Ship none: the nearest run, near, fails on p95 latency, with 14.0 ms against at most 10 ms. "
+        "Try a smaller model or image size, or a faster format."
     )
 
 
 def test_a_run_that_was_not_timed_may_pass_but_is_not_shipped():
     results = judged(run("saved", 0.7, None))
-    assert advice(results).verdict == "Ship none yet. saved passes, but it was not timed."
+    assert advice(results).verdict.startswith("Not enough evidence to ship: saved passes, but it was not timed.")
     assert requirements_gate(results).verdict == "pass" and not results.runs[0].recommended
     assert advice(judged(run("saved", 0.7, None), run("a", 0.4))).losers == [
         "saved is more accurate, but was not timed."
@@ -48,19 +51,17 @@ def test_runs_that_were_skipped_or_failed_do_not_pass_the_gate():
 
 
 def test_a_wide_interval_makes_no_tie():
-    assert advice(judged(run("good", 1.0, 20), run("half blind", 0.7, 5), noise=0.3)).verdict.startswith("Ship good.")
+    assert advice(judged(run("good", 1.0, 20), run("half blind", 0.7, 5), noise=0.3)).headline == "Ship good"
 
 
 def test_the_fastest_that_loses_at_most_a_stated_amount_is_shipped_with_its_gain_and_loss():
     runs = run("fp32", 0.4, 40), run("fp16", 0.399, 30), run("int8", 0.385, 10), run("tiny", 0.3, 2)
     results = judged(*runs, noise=0.0005, map_loss=0.02, prefer="fastest")
     assert verdicts(results) == {"fp32": "pass", "fp16": "pass", "int8": "pass", "tiny": "fail"}
-    assert advice(results).verdict.startswith(
-        "Ship int8. It is the fastest run that passes. "
-        "Against the most accurate run, fp32, it is 4.00 times as fast and loses 1.5 (1.4 to 1.6) points."
-    )
-    assert advice(judged(*runs, noise=0.0005, map_loss=0.02)).verdict.startswith("Ship fp16.")
-    assert advice(judged(*runs, noise=0.005, map_loss=0.002, prefer="fastest")).verdict.startswith("Ship fp32.")
+    assert advice(results).verdict.startswith("Ship int8: it is the fastest run that passes.")
+    assert advice(results).losers[0] == "Beside fp32, int8 is 4.00 times as fast and loses 1.5 (1.4 to 1.6) points."
+    assert advice(judged(*runs, noise=0.0005, map_loss=0.02)).headline == "Ship fp16"
+    assert advice(judged(*runs, noise=0.005, map_loss=0.002, prefer="fastest")).headline == "Ship fp32"
 
 
 def test_a_far_better_run_that_only_chance_or_a_busy_machine_holds_back_does_not_lose():
@@ -68,9 +69,9 @@ def test_a_far_better_run_that_only_chance_or_a_busy_machine_holds_back_does_not
     disturbed = run("large", 0.5, 62, total_p95_ms_low=0.0, timing_disturbed=True)
     for large, remedy in ((disturbed, "quiet machine"), (run("large", 0.5, 24), "protocol.iterations")):
         results = judged(large, small, p95_ms=25)
-        assert advice(results).verdict.startswith("Ship none yet. small passes, but large scores 20.0 points higher")
+        assert advice(results).reason.startswith("small passes, but large scores 20.0 points higher")
         assert remedy in advice(results).verdict and not any(item.recommended for item in results.runs)
-    assert advice(judged(run("large", 0.5, 26), small, p95_ms=25)).verdict.startswith("Ship small.")
+    assert advice(judged(run("large", 0.5, 26), small, p95_ms=25)).headline == "Ship small"
 
 
 def test_an_interrupted_benchmark_passes_nothing():
@@ -145,7 +146,7 @@ def test_no_run_with_a_failed_check_is_ever_recommended(drawn, allow, has_budget
     passing = {item.key.hardware for item in results.runs if item.verdict == "pass" and item.total_ms}
     assert Counter(item.key.hardware for item in results.runs if item.recommended) == Counter(passing)
     for item in advice_on(results, "parts"):
-        assert item.verdict.startswith("Ship none") == (item.hardware not in passing)
+        assert (item.headline in (NONE, NO_EVIDENCE)) == (item.hardware not in passing)
 
 
 def test_the_margin_is_over_the_best_baseline():
@@ -158,7 +159,7 @@ def test_the_margin_is_over_the_best_baseline():
 @pytest.mark.parametrize(("score", "is_awaited"), [(0.525, False), (0.54, True)])
 def test_a_run_that_chance_holds_back_is_awaited_from_three_points_ahead(score, is_awaited):
     results = judged(run("large", score, 24), run("small", 0.5, 5), p95_ms=25)
-    assert advice(results).verdict.startswith("Ship none yet." if is_awaited else "Ship small.")
+    assert advice(results).headline == (NO_EVIDENCE if is_awaited else "Ship small")
 
 
 def test_every_dataset_needs_a_run_that_passes():

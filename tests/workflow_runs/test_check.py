@@ -25,7 +25,7 @@ def test_requirements_change_with_no_new_measurement_and_every_place_gives_one_v
     assert project.table("thresholds").query("`class` == 'red'").min_recall.tolist() == [0.5, 0.5]
     status, printed = check(project.folder / "results", "--json")
     (verdict,) = json.loads(printed)["advice"]
-    assert (status, check(project.folder, "--allow-unsure")[0]) == (1, 1) and "set the model's `licence`" in verdict
+    assert (status, check(project.folder, "--allow-unsure")[0]) == (1, 1) and "Set the model's `licence`" in verdict
     files = ((project.folder / "results" / name).read_text() for name in ("comparison.md", "report.html"))
     for text in (said, check(project.folder)[1], *files):
         assert verdict in " ".join(html.unescape(text).replace("\\", "").split())
@@ -77,7 +77,7 @@ def test_a_candidate_that_gains_overall_and_loses_one_class_fails_by_name(rivals
 
 def test_a_leak_fails_and_latency_that_was_not_compared_is_unsure(rivals):
     status, printed = check(rivals.folder, "--candidate", "leaky", "--against", "old")
-    assert status == 1 and r"Fail, \`leak\`" in printed
+    assert status == 1 and "Fail, leak check" in printed
     words = "--candidate", "sharp", "--against", "old"
     assert "not timed head to head" in check(rivals.folder, *words)[1]
     assert [check(rivals.folder, *words, *more)[0] for more in ((), ("--strict",))] == [0, 1]

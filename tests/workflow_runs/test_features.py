@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -84,7 +85,7 @@ def test_models_stand_beside_baselines_and_each_other(finished):
     assert row.baseline_margin == pytest.approx(1 - table.query("kind == 'baseline'")["map"].max())
     assert (row["rank"], row.tied_with, row.split, row.images) == (1, "ready", "test", 40)
     weak = table.query("model == @HOSTILE").iloc[0]
-    assert "not clearly better than the baseline" in weak.note and "lacks green" in weak.note
+    assert re.search(r"not clearly better than the \S+ baseline", weak.note) and "lacks green" in weak.note
     assert len(finished.table("pairwise")) == 10
     assert "Ship sharp" in finished.output and max(map(len, finished.output.split("Report:")[0].splitlines())) <= 100
 

@@ -77,7 +77,7 @@ def test_the_readmes_first_screen():
 
 
 def test_choose_a_model():
-    assert "Verdict on local: Ship best." in follow(GUIDES / "choose-a-model.md")
+    assert "Verdict on local: Ship best:" in follow(GUIDES / "choose-a-model.md")
     assert Path("detector/model.onnx").read_bytes() == Path("best.onnx").read_bytes()
 
 
@@ -117,7 +117,7 @@ def test_find_a_leak(dinov2):
     assert "24 of 24 held-out images share a group" in printed and re.search(
         r"\b0 of \d+ held-out images share", printed
     )
-    assert "a leakage gap of" in " ".join(printed.split()) and Path("look/scenes.html").exists()
+    assert "The leakage gap of" in " ".join(printed.split()) and Path("look/scenes.html").exists()
     assert Path("results/splits/frames/data.yaml").exists()
 
 
@@ -136,7 +136,7 @@ def test_size_for_cameras():
 
 def test_run_on_slurm():
     with on_slurm() as (launcher, jobs):
-        assert "Verdict on node: Ship best." in follow(
+        assert "Verdict on node: Ship best:" in follow(
             GUIDES / "run-on-slurm.md",
             lambda words: run_here([*launcher, *words]),
             done_here=("baseline", "score", "leakage_gap"),
@@ -154,6 +154,6 @@ def test_compare_boards(tmp_path, monkeypatch, board):
         ssh.chmod(0o755)
         monkeypatch.setenv("PATH", f"{ssh.parent}{os.pathsep}{os.environ['PATH']}")
         printed = follow(GUIDES / "compare-boards.md", done_here=("baseline",))
-    assert "Verdict on pi: Ship best." in printed and "Verdict on rock: Ship best." in printed
+    assert "Verdict on pi: Ship best:" in printed and "Verdict on rock: Ship best:" in printed
     assert "onnxruntime==" in Path("detector/requirements.txt").read_text()
     assert not (board.home / ".detbench").exists() and not (rock.home / ".detbench").exists()

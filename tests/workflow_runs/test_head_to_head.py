@@ -32,7 +32,7 @@ def test_a_failed_model_or_a_kill_costs_the_others_nothing(project):
     project.add_model("nan", gain=float("nan"))
     project.prepare()
     printed = project.run(fails=True).stdout
-    assert project.ran["head_to_head"] == 1 and "paired" in printed and "not all timed" not in printed
+    assert project.ran["head_to_head"] == 1 and "head-to-head" in printed and "not all timed" not in printed
     (pair,) = project.table("pairwise").itertuples()
     assert pair.time_ratio == pytest.approx(
         project.row("sharp")["head_to_head_ms"] / project.row("blunt")["head_to_head_ms"]

@@ -58,7 +58,7 @@ def test_the_protocols_size_is_said_to_be_ignored_only_where_it_was_set(project)
 def test_a_further_measurement_that_fails_leaves_the_row_in_the_advice(project):
     project.run_here()
     project.config["datasets"]["squares"]["edge_cases"] = "no such folder"
-    assert "Ship sharp." in project.run(fails=True).stdout
+    assert "Ship sharp:" in project.run(fails=True).stdout
     assert project.row("sharp")["status"] == "ok" and "edge cases was not measured" in project.row("sharp")["note"]
 
 

@@ -48,9 +48,9 @@ def test_a_terminal_shows_one_live_display_and_keeps_only_the_failure_and_the_an
     drawn, screen = ESCAPES.sub("", written), left_on_screen(written)
     assert re.search(r"\d+ of \d+ jobs done, 1 failed, (about|at least) \d+ s left", drawn)
     assert re.search(r"predict sharp .* \(\d+ s\)", drawn)
-    before, _, answer = screen.partition("\nsquares: 12 images")
+    before, _, answer = screen.partition("squares: 12 images")
     assert re.fullmatch(r"  resolve model \[red\]broken: failed: [^\n]*(\n[^ \n][^\n]*)*\n", before), before
-    assert answer.index("Verdict on local: Ship sharp.") < answer.index("\nrun ") < answer.index("\n! [red]broken")
+    assert answer.index("Verdict on local: Ship sharp:") < answer.index("\nrun ") < answer.index("\n! [red]broken")
     assert max(map(len, answer.rpartition("Report: ")[0].splitlines())) <= 100
     assert written.rfind("\x1b[?25h") > written.rfind("\x1b[?25l"), "the cursor stays hidden"
     (log,) = (project.folder / ".snakemake" / "log").iterdir()

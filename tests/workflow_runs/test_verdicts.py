@@ -74,7 +74,7 @@ def test_the_sound_model_is_recommended_and_the_reason_is_given(bench, monkeypat
     blur = {"requirements": {"corruption_retained": 0.5}, "corruptions": ["motion_blur"], "severities": [1]}
     results = judged(bench, monkeypatch, ["sound", bad], **{"fragile": blur, "zero": {"image_sizes": []}}.get(bad, {}))
     runs, (advice,) = {run.key.model: run for run in results.runs}, advice_on(results, "sample")
-    assert advice.verdict.startswith("Ship sound.") and runs["sound"].recommended and runs[bad].verdict == "fail"
+    assert advice.headline == "Ship sound" and runs["sound"].recommended and runs[bad].verdict == "fail"
     (failed,) = (
         row for row in results.verdicts[runs[bad].key] if row.verdict == "fail" and row.requirement == requirement
     )
@@ -88,6 +88,6 @@ def test_a_sound_model_that_is_weak_on_crowds_and_books_passes(bench, monkeypatc
     results = judged(bench, monkeypatch, ["sound"], image_sizes=[])
     run = results.runs[0]
     (book,) = (row for row in results.per_class[run.key] if row.class_name == "book")
-    assert (book.boxes, book.recall) == (53, 0) and "crowding" in run.warning("collapsed")
+    assert (book.boxes, book.recall) == (53, 0) and "weaker on images of over 10 objects" in run.warning("collapsed")
     without_production = dict.fromkeys(set(CHECKS) - {"coverage"}, "pass")
     assert {row.requirement: row.verdict for row in results.verdicts[run.key]} == without_production

@@ -95,7 +95,10 @@ def test_the_terminal_the_markdown_and_the_page_show_it_and_a_merge_keeps_it(fin
     with whole_report(merged) as page:
         texts = [page.inner_text("main"), *((merged / name).read_text() for name in ("summary.txt", "comparison.md"))]
     for text in (" ".join(own.split()) for own in texts):
-        assert all(words in text for words in ("Offline/s", "not MLPerf submissions", "Cameras at 200 fps")), text
+        assert all(
+            words in text
+            for words in ("Offline has every image at once", "not MLPerf submissions", "Cameras at 200 fps")
+        ), text
     ours, theirs = detbench.load(finished.folder), detbench.load(merged)
     assert ours.throughput.equals(theirs.throughput) and ours.cameras.equals(theirs.cameras)
     assert ours.comparison.streams.equals(theirs.comparison.streams)

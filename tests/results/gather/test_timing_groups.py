@@ -72,7 +72,7 @@ def test_the_front_follows_the_turns_and_not_the_own_timings():
     assert front_of(lucky, good).sentences == ["good (40.0 mAP, 20.0 ms) is both the fastest and the most accurate."]
     assert front_of(("lucky", 0.3, 10, 19.8), good).sentences == [
         "good (40.0 mAP, 20.0 ms) is the most accurate, and no run is clearly faster.",
-        "lucky is about as fast as good (0.99 times as long, 95% interval 0.96 to 1.02), and scores lower.",
+        "lucky is about as fast as good, and scores lower. It takes 0.99 times as long (0.96 to 1.02).",
     ]
 
 

@@ -11,13 +11,14 @@ LEAK = RunWarning("leak", "9 of 200 scored images share a group with the trainin
 def test_a_leak_fails_unless_it_is_waived_and_the_waiver_is_in_the_verdict():
     assert verdicts(judged(run("a", 0.9, warnings=[LEAK]))) == {"a": "fail"}
     waived = judged(run("a", 0.9, warnings=[LEAK]), allow=["leak"])
-    assert row(waived, "a", "leak").waived and advice(waived).verdict.startswith("Ship a, with `leak` waived (9 of 200")
+    assert advice(waived).verdict.startswith("Ship a: it passes, but the leak check is waived.")
+    assert row(waived, "a", "leak").waived and advice(waived).stated[0].startswith("Waived, leak check: 9 of 200")
     assert verdicts(judged(run("a", 0.9, warnings=[LEAK]), allow=["collapsed"])) == {"a": "fail"}
 
 
 def test_unknown_training_data_is_in_the_verdicts_own_sentence():
     verdict = advice(judged(run("a", 0.4, warnings=[RunWarning("unknown_training", "set it")]))).verdict
-    assert verdict.startswith("Ship a, if") and "training data is unknown" in verdict.partition(". ")[0]
+    assert verdict.startswith("Ship a: ") and "training data is unknown" in verdict.partition(". ")[0]
 
 
 @pytest.mark.parametrize(
@@ -38,7 +39,7 @@ def test_baseline(score, other, noise, verdict):
 def test_a_score_near_zero_fails_with_no_baseline_too():
     assert (
         advice(judged(run("a", 0.0))).verdict
-        == "Ship none. The nearest is a, which fails `baseline`: it scores near zero, 0.0 mAP."
+        == "Ship none: a scores near zero. Check its classes and preprocessing, or train it further."
     )
 
 

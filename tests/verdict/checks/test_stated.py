@@ -17,21 +17,21 @@ def test_map_is_held_to_the_expected_figure_and_says_so():
     small = run("a", 0.403, map_corrected=0.359, map_low=0.31, map_high=0.408)
     found = row(judged(small, map=0.35), "a", "map")
     assert (found.verdict, found.value, found.limit) == ("unsure", 0.359, 0.35)
-    assert found.note == "its mAP to expect on many more images is 35.9 (31.0 to 40.8), against at least 35.0"
-    assert "40.3 on these 200 images; expect 35.9 (31.0 to 40.8) on many more" in advice(judged(small)).verdict
+    assert found.note == "its expected mAP is 35.9 (31.0 to 40.8), against at least 35.0"
+    assert "40.3 on these 200 images, and an expected mAP of 35.9 (31.0 to 40.8)" in advice(judged(small)).lines[0]
 
 
 @pytest.mark.parametrize(
     ("score", "remedy"),
     [
-        (0.31, "about 600 more labelled images would settle it"),
-        (0.29, "about 600 more labelled images would settle it, likely as a fail"),
-        (0.3, "it lies too near the limit for more labels to settle it soon"),
+        (0.31, "About 600 more labelled images would settle it"),
+        (0.29, "About 600 more labelled images would settle it, likely as a fail"),
+        (0.3, "It would take over 100 times as many labels to settle it"),
     ],
 )
 def test_an_unsure_best_run_says_what_would_settle_it(score, remedy):
     found = advice(judged(run("a", score), map=0.3))
-    assert found.verdict.startswith("Ship none yet. The nearest is a") and found.verdict.endswith(f"({remedy}).")
+    assert found.verdict == f"Not enough evidence to ship: a is unsure on expected mAP. {remedy}."
 
 
 @pytest.mark.parametrize(

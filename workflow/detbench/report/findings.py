@@ -11,7 +11,15 @@ from detbench.measure.steps import STAGES
 from detbench.report.front import Front, FrontFinder, as_native
 from detbench.report.leaks import can_leak, leak_finding
 from detbench.report.run_warnings import ShownWarning, run_warnings
-from detbench.results.glossary import BASELINES, FIGURES, baseline_name, in_subgroup, run_name, weakest_subgroup
+from detbench.results.glossary import (
+    BASELINES,
+    FIGURES,
+    baseline_name,
+    in_subgroup,
+    run_name,
+    subgroup_in_words,
+    weakest_subgroup,
+)
 from detbench.results.keys import varying
 from detbench.results.requirements import CHECKS
 from detbench.results.rows import Run
@@ -177,9 +185,9 @@ class Findings:
         unproven = (row for row in self.coverage if row.production_share - row.scored_share >= LARGE_EXCESS)
         if row := max((row for row in unproven if not row.differs), key=lambda row: row.production_share, default=None):
             yield (
-                f"{row.production_share:.0%} of production has {subgroup_name(row.attribute, row.value)}, and "
-                f"{row.scored_share:.0%} of the test set. With {self.facts.groups:,} scored groups that may be chance, "
-                "so mAP is not reweighted for it."
+                f"{row.production_share:.0%} of production falls under {subgroup_in_words(row.attribute, row.value)}, "
+                f"and {row.scored_share:.0%} of the test set. With {self.facts.groups:,} scored groups "
+                "that may be chance, so mAP is not reweighted for it."
             )
 
     def _preprocessing_swap(self, models: list[Run]) -> tuple[Run, Run] | None:

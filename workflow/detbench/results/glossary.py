@@ -141,4 +141,4 @@ def subgroup_warning(rows: Iterable[SubgroupRow]) -> list[str]:
 
 def status_name(run: Run) -> str:
     """A skipped run is stored as `unsure`, though nothing of it was judged."""
-    return "skipped" if run.status == "skipped" else run.verdict or "baseline"
+    return "skipped" if run.status == "skipped" else run.verdict or run.kind

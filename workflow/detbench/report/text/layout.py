@@ -29,4 +29,10 @@ def render_table(headers: list[str], rows: list[list[str]], text_columns: int = 
 
 
 def paragraph(text: str, bullet: str = "") -> str:
-    return textwrap.fill(printable(text), WIDTH, initial_indent=bullet, subsequent_indent=" " * len(bullet)) + "\n"
+    """An option or a name with a hyphen stays whole, so that it can be copied."""
+    return (
+        textwrap.fill(
+            printable(text), WIDTH, initial_indent=bullet, subsequent_indent=" " * len(bullet), break_on_hyphens=False
+        )
+        + "\n"
+    )

@@ -29,7 +29,7 @@ CELLS: dict[str, Callable[[Run], str | None]] = {
     "inference_ms": lambda run: millis(run.inference_ms),
     "postprocess_ms": lambda run: millis(run.postprocess_ms),
     "total_ms": lambda run: millis(run.total_ms),
-    "judged_p95_ms": lambda run: millis(run.judged_p95_ms),
+    "judged_p95_ms": lambda run: millis(run.judged_p95_ms or run.total_p95_ms),
     "fps": lambda run: millis(run.fps),
     "head_to_head_ms": lambda run: millis(run.head_to_head_ms),
 }

@@ -96,7 +96,7 @@ def _dataset(results: ResultTables, name: str) -> str:
         [paragraph(text, "- ") for text in losers],
         [paragraph(text, "- ") for text in extras],
     )
-    return answer + table + rest + _asked_for(results, name, findings)
+    return answer + table + _asked_for(results, name, findings) + rest
 
 
 def summarise(results: ResultTables, page: Path) -> str:
