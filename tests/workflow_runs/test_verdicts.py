@@ -1,5 +1,7 @@
 """Five runs that must not be recommended, each made from a real detector's detections on real images."""
 
+import re
+
 import numpy as np
 import onnx
 import pytest
@@ -61,16 +63,16 @@ def judged(bench, monkeypatch, models, requirements=None, **benchmark):
 
 
 @pytest.mark.parametrize(
-    ("bad", "requirement", "reason"),
+    ("bad", "requirement", "reason", "in_short"),
     [
-        ("zero", "baseline", "scores near zero"),
-        ("leaky", "leak", "50 are in it"),
-        ("blind", "collapsed", "of its mAP where site = north"),
-        ("dead", "dead_class", "of the 90 labels of car"),
-        ("fragile", "corruption_retained", "of its mAP under motion_blur 1"),
+        ("zero", "baseline", "scores near zero", None),
+        ("leaky", "leak", "50 are in it", r"has a leak, as 50 of \d+ scored images"),
+        ("blind", "collapsed", "of its mAP where site = north", "collapses, .* where site = north"),
+        ("dead", "dead_class", "of the 90 labels of car", "fails on the class check, .* of the car labels found"),
+        ("fragile", "corruption_retained", "of its mAP under motion_blur 1", "fails on mAP kept .* motion_blur 1"),
     ],
 )
-def test_the_sound_model_is_recommended_and_the_reason_is_given(bench, monkeypatch, bad, requirement, reason):
+def test_the_sound_model_is_recommended_and_the_reason_is_given(bench, monkeypatch, bad, requirement, reason, in_short):
     blur = {"requirements": {"corruption_retained": 0.5}, "corruptions": ["motion_blur"], "severities": [1]}
     results = judged(bench, monkeypatch, ["sound", bad], **{"fragile": blur, "zero": {"image_sizes": []}}.get(bad, {}))
     runs, (advice,) = {run.key.model: run for run in results.runs}, advice_on(results, "sample")
@@ -80,8 +82,8 @@ def test_the_sound_model_is_recommended_and_the_reason_is_given(bench, monkeypat
     )
     assert reason in failed.note
     if bad != "zero":
-        (line,) = advice.losers
-        assert line.startswith(f"{bad} is more accurate") and f"fails `{requirement}`" in line and reason in line
+        (line,) = (line for line in advice.losers if not line.startswith(f"Beside {bad}"))
+        assert re.match(f"{bad} is more accurate.*, but {in_short}", line), line
 
 
 def test_a_sound_model_that_is_weak_on_crowds_and_books_passes(bench, monkeypatch):
