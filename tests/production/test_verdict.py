@@ -76,7 +76,7 @@ def test_what_is_not_covered_gets_no_figure_and_no_recommendation(tmp_path):
 
     project.config["requirements"]["allow"].append("coverage")
     assert project.run_here().recommended.all() and not project.ran
-    assert "the production coverage are waived" in summary(project)
+    assert "but production coverage is waived" in summary(project)
     for seed in range(24):
         (tmp_path / "live" / f"{seed}.png").unlink()
     assert project.run_here().production_map.notna().all() and not project.ran["predict"] + project.ran["score"]

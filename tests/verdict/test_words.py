@@ -140,8 +140,10 @@ def test_a_skipped_run_is_only_skipped():
     results = judged(run("a", 0.4), skipped("b"))
     (line,) = re.findall(r"\| b .*", requirements_markdown(requirements_gate(results), results))
     assert line == "| b | skipped |  |  |  | there is no GPU |"
-    alone = judged(skipped("b"))
-    assert advice(alone).reason.startswith("b was skipped, as there is no GPU.") and not advice(alone).stated
+    alone = judged(skipped("b", "it needs `device: cuda`. Add a GPU"))
+    assert (
+        advice(alone).reason.startswith("b was skipped, as it needs `device: cuda`. See") and not advice(alone).stated
+    )
     assert "unsure" not in requirements_markdown(requirements_gate(alone), alone).lower()
 
 

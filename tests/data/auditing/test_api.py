@@ -76,4 +76,4 @@ def test_the_command_prints_the_released_json_and_a_summary(tmp_path, capsys):
     write_export(tmp_path / "leaky", {4, 5, 6})
     command.main(build_parser().parse_args(["audit", str(tmp_path / "leaky"), "--group-by", r"(clip\d+)"]))
     text = capsys.readouterr().out
-    assert "1 groups cross splits: clip01" in text and "images/clip01_frame1.png" in text
+    assert "Groups that cross splits (1): clip01" in text and "images/clip01_frame1.png" in text

@@ -56,8 +56,8 @@ def test_each_split_can_be_scored_and_is_named(project):
 
     project.config["models"]["sharp"]["trained_on"] = "squares/table.csv"
     rows, text = run(project, score_split="train")
-    assert "The train split is scored" in text and "sharp: leak: 4 of 4 scored images" in text
-    assert rows["map"]["nearest"] < 0.5 and text.count("leak:") == 1
+    assert "The train split is scored" in text and "fail leak check: 4 of 4 scored images" in text
+    assert rows["map"]["nearest"] < 0.5 and "leak:" not in text
     assert timed(project) == set(map(name, range(4)))
     assert project.planner._datasets[0].data.calibration[1] == "scored"
 
@@ -87,7 +87,7 @@ def test_scored_images_in_the_calibration_folder_are_counted(project):
 def test_a_leak_from_an_image_that_where_leaves_out_is_still_found(project):
     project.config["models"]["sharp"]["trained_on"] = "squares/table.csv"
     _, text = run(project, group_by="clip", where={"site": "south"})
-    assert "leak: 2 of 2 scored images share a group" in text  # with clips 2 and 3, of the north and east
+    assert "fail leak check: 2 of 2 scored images share a group" in text  # with clips 2 and 3, of the north and east
 
 
 def read(project, reader=read_dataset, **settings):

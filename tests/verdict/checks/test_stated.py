@@ -26,7 +26,7 @@ def test_map_is_held_to_the_expected_figure_and_says_so():
     [
         (0.31, "About 600 more labelled images would settle it"),
         (0.29, "About 600 more labelled images would settle it, likely as a fail"),
-        (0.3, "It would take over 100 times as many labels to settle it"),
+        (0.3, "Settling it takes over 100 times the labels, so change the limit or the model"),
     ],
 )
 def test_an_unsure_best_run_says_what_would_settle_it(score, remedy):

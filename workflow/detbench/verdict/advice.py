@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from detbench.base.errors import examples
-from detbench.results.glossary import in_subgroup, requirement_name
+from detbench.results.glossary import in_subgroup
 from detbench.results.keys import varying
 from detbench.results.requirements import CHECKS
 from detbench.results.rows import Run, VerdictRow
@@ -26,6 +26,7 @@ from detbench.verdict.checks.trust import UNFINISHED
 from detbench.verdict.choice import choose
 from detbench.verdict.differences import Differences, most_accurate
 from detbench.verdict.row_words import in_a_line as in_a_line
+from detbench.verdict.row_words import requirement_in_words
 from detbench.verdict.row_words import status_of as status_of
 from detbench.verdict.speeds import Speeds, speeds_by_hardware
 
@@ -75,7 +76,7 @@ def _conditions(run: Run, rows: list[VerdictRow]) -> Iterator[Cause]:
     """What a run's pass must not hide."""
     if run.warning("unknown_training"):
         yield Cause("its training data is unknown", "set `trained_on` to rule out a leak")
-    if waived := [f"the {requirement_name(row.requirement)}" for row in rows if row.waived]:
+    if waived := [requirement_in_words(row) for row in rows if row.waived]:
         names = listed(waived) if len(waived) <= MOST_WAIVERS else f"{len(waived)} checks"
         yield Cause(f"{names} {'is' if len(waived) == 1 else 'are'} waived", "")
     if run.warning("boxes_only"):

@@ -69,7 +69,7 @@ def more_labels(figure: Figure, limit: float, facts: DatasetFacts, is_ceiling: b
     gap = figure.value - limit
     reach = figure.value - figure.low if gap > 0 else figure.high - figure.value
     if reach**2 >= MOST_GROWTH * gap**2:
-        return f"it would take over {MOST_GROWTH} times as many labels to settle it"
+        return f"settling it takes over {MOST_GROWTH} times the labels, so change the limit or the model"
     more = max(1, math.ceil(facts.groups * ((reach / gap) ** 2 - 1)))
     unit = "images" if facts.groups == facts.images else "groups"
     outlook = ", likely as a fail" if (gap > 0) == is_ceiling else ""

@@ -39,8 +39,9 @@ def main_row(rows: list[VerdictRow]) -> VerdictRow:
 
 
 def _first_clause(note: str) -> str:
-    """A note may quote an error of any length."""
-    words = re.split(r"[.:;] ", note, maxsplit=1)[0].rstrip(".").split()
+    """A note may quote an error of any length. A setting such as `device: cuda` ends no clause."""
+    ends = (found.start() for found in re.finditer(r"`[^`]*`|([.:;] )", note) if found[1])
+    words = note[: next(ends, None)].rstrip(".").split()
     return " ".join(words) if len(words) <= MOST_WORDS else " ".join(words[:MOST_WORDS]) + " [...]"
 
 

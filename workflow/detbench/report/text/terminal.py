@@ -92,7 +92,7 @@ def _dataset(results: ResultTables, name: str) -> str:
     extras = [*findings.weakest_sentences(), *findings.leakage_sentences(), *findings.stage_sentences()]
     rest = _within(
         room - _height(answer),
-        [paragraph(text, "! ") for text in (*warnings, *findings.reused_timings())],
+        [*(paragraph(text, "! ") for text in warnings), *(paragraph(text, "- ") for text in findings.reused_timings())],
         [paragraph(text, "- ") for text in losers],
         [paragraph(text, "- ") for text in extras],
     )
