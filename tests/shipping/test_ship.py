@@ -90,7 +90,12 @@ def test_a_real_model_ships_and_runs_without_detbench(project, real_data, bare_p
     found, every = printed(bare_python, out, *images), printed(bare_python, out, "--threshold", "0", *images)
     assert found.score.tolist() == every.score[every.score >= every["class"].map(thresholds)].tolist() != []
     card = (out / "MODEL_CARD.md").read_text()
-    for words in ("on these 20 images; expect", "Apache-2.0", "Weakest conditions", project.row("nano")["cpu"][:8]):
+    for words in (
+        "on these 20 images, and an expected mAP of",
+        "Apache-2.0",
+        "Weakest conditions",
+        project.row("nano")["cpu"][:8],
+    ):
         assert words in card
     assert len((out / "detect.py").read_text().splitlines()) < 150
     assert [line.partition("==")[0] for line in (out / "requirements.txt").read_text().split()][:2] == [
