@@ -35,7 +35,7 @@ TIMES = (
     "total_p95_ms_low",
     "total_p95_ms_high",
 )
-FIRST_SIGNS = {"Verdict": "[data-view=verdict] table", "Failures": ".tiles img", "Speed": ".chart .point"}
+FIRST_SIGNS = {"Verdict": "[data-view=verdict] table", "Failures": ".tiles img", "Speed": "[data-view=front] .point"}
 
 
 def small_config():
@@ -100,10 +100,8 @@ def repeated_sample(folder, small):
 
 def multiplied(few, timed):
     """Each run's resamples get noise of their own, or their intervals would compress better than real ones."""
-    many, random = (
-        ResultTables(few.about, pictures=few.pictures, gallery=few.gallery, label_errors=few.label_errors),
-        np.random.default_rng(0),
-    )
+    of_dataset = {name: getattr(few, name) for name in ("pictures", "gallery", "label_errors", "scored_images")}
+    many, random = ResultTables(few.about, **of_dataset), np.random.default_rng(0)
 
     def jittered(values):
         return (np.frombuffer(values, "<f4") + random.normal(0, 0.02, len(values) // 4)).astype("<f4").tobytes()

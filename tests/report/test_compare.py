@@ -130,7 +130,7 @@ def test_provenance_is_the_first_shards_with_the_notes_of_all():
 def test_a_warning_of_any_shard_reaches_the_row_the_summary_and_the_page():
     PREDICT.write(Path("work/found/1"), replace(PROVENANCE, warnings=["only boxes were scored"]))
     results = merged(RUN)
-    for text in (results.runs[0].note, summarise(results, Path("page")), render(results)):
+    for text in (results.runs[0].note, summarise(results, Path("page")), render(results, "results")):
         assert "only boxes were scored" in text
 
 

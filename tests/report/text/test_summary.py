@@ -71,7 +71,7 @@ def summary(results):
 def test_it_fits_a_screen_with_one_line_for_each_run(keys, most, stated):
     lines = summary(results_of(keys, **stated)).splitlines()
     assert len(lines) <= most and max(map(len, lines)) <= WIDTH
-    rows = [line for line in lines if re.search(r"\d\.\d .*  (pass|unsure|fail|baseline)$", line)]
+    rows = [line for line in lines if re.search(r"\d\.\d .*  (recommended|pass|unsure|fail|baseline)$", line)]
     assert len({row.partition("  ")[0] for row in rows}) == len(rows) == len(keys) + len(BASELINES)
 
 

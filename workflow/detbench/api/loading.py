@@ -99,10 +99,11 @@ class Results:
         runs, cells = self.comparison.astype(object).where(self.comparison.notna(), None), []
         for run in runs.to_dict("records"):
             expected = points_with_interval(run["map_corrected"], run["map_low"], run["map_high"])
-            times = map(millis, (run["total_ms"], run["total_p95_ms"]))
-            verdict = "pass, recommended" if run["recommended"] else run["verdict"] or ""
-            cells.append([run["run_id"], points(run["map"]) or run["status"], expected, *times, verdict])
-        headers = ["run", "mAP", "expected mAP (95%)", "latency, ms", "p95, ms", "verdict"]
+            times = map(millis, (run["total_ms"], run["judged_p95_ms"] or run["total_p95_ms"]))
+            verdict = "recommended" if run["recommended"] else run["verdict"] or run["kind"]
+            outcome = verdict if run["status"] == "ok" else run["status"]
+            cells.append([run["run_id"], points(run["map"]), expected, *times, outcome])
+        headers = ["run", "mAP", "expected mAP (95%)", "mean latency, ms", "p95 latency, ms", "verdict"]
         return jupyter.shown(jupyter.table(headers, cells))
 
     def __repr__(self) -> str:

@@ -713,7 +713,7 @@ class Requirements(Section):
     streams: Count | None = None
     """The minimum number of cameras. Needs `benchmark.load.streams`."""
     map: Annotated[float, Field(ge=0, le=100), AfterValidator(_in_points)] | None = None
-    """The minimum mAP to expect on many more images, in points."""
+    """The minimum expected mAP, in points."""
     map_loss: Annotated[float, Field(ge=0, le=100)] | None = None
     """The most points of mAP that it may lie behind the most accurate run."""
     classes: dict[str, ClassRequirement] = {}

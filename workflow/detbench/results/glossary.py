@@ -139,6 +139,8 @@ def subgroup_warning(rows: Iterable[SubgroupRow]) -> list[str]:
     return [examples(flagged, 3)] if flagged else []
 
 
-def status_name(run: Run) -> str:
-    """A skipped run is stored as `unsure`, though nothing of it was judged."""
-    return "skipped" if run.status == "skipped" else run.verdict or run.kind
+def outcome(run: Run) -> str:
+    """The one word for how it did. A skipped run is stored as `unsure`, though nothing of it was judged."""
+    if run.status != "ok":
+        return run.status
+    return "recommended" if run.recommended else run.verdict or run.kind

@@ -84,16 +84,38 @@ def _digits(unit: _Unit, row: VerdictRow) -> int:
     return next(enough, unit.digits)
 
 
+def _unit_of(row: VerdictRow) -> _Unit | None:
+    is_of_class = row.requirement not in REQUIREMENTS
+    return _OF_CLASSES.get(row.requirement.rpartition(".")[2]) if is_of_class else _UNITS.get(row.requirement)
+
+
+def _number(unit: _Unit, row: VerdictRow, value: float | None) -> str:
+    return f"{unit.scale * (value or 0.0):.{_digits(unit, row)}f}"
+
+
+def value_of(row: VerdictRow) -> str | None:
+    unit = _unit_of(row)
+    return _number(unit, row, row.value) + unit.symbol if unit and row.value is not None else None
+
+
+def limit_of(row: VerdictRow) -> str | None:
+    """Of a stated requirement."""
+    unit = _unit_of(row)
+    return f"{unit.bound} {unit.scale * (row.limit or 0.0):g}{unit.symbol}" if unit and unit.bound else None
+
+
 def figure_of(row: VerdictRow, with_interval: bool = True) -> str | None:
     """With its limit, in a few words. None where only the note can say what was found."""
-    is_of_class = row.requirement not in REQUIREMENTS
-    unit = _OF_CLASSES.get(row.requirement.rpartition(".")[2]) if is_of_class else _UNITS.get(row.requirement)
-    if unit is None or row.value is None or ("{subject}" in unit.text and row.subject is None):
+    unit, value, limit = _unit_of(row), value_of(row), limit_of(row)
+    if unit is None or value is None or ("{subject}" in unit.text and row.subject is None):
         return None
-    digits = _digits(unit, row)
-    value, low, high = (f"{unit.scale * (end or 0.0):.{digits}f}" for end in (row.value, row.low, row.high))
+    low, high = (_number(unit, row, end) for end in (row.low, row.high))
     is_open = row.requirement == "p95_ms" and not row.low  # a disturbed timing sets no lower bound
     spread = f" ({'up' if is_open else low} to {high})" if with_interval and row.low not in (None, row.high) else ""
     subject = _SUBJECTS.get(row.requirement, str)(row.subject or "")
-    text = unit.text.format(figure=f"{value}{unit.symbol}{spread}", subject=subject)
-    return f"{text} against {unit.bound} {unit.scale * (row.limit or 0.0):g}{unit.symbol}" if unit.bound else text
+    text = unit.text.format(figure=value + spread, subject=subject)
+    return f"{text} against {limit}" if limit else text
+
+
+def in_brief(row: VerdictRow) -> str:
+    return f"{requirement_name(row.requirement)}: {figure_of(row) or row.note.rstrip('.')}"

@@ -16,6 +16,7 @@ from detbench.results.rows import (
     Run,
 )
 from detbench.scoring.rows import Box, ErrorRow, FoldRow, Outcome, SubgroupRow
+from detbench.verdict.row_words import Status
 
 
 class Sentence(Struct):
@@ -29,7 +30,7 @@ class Sentence(Struct):
 class Mark(Struct):
     """How a run does on one requirement: `text` is its figure or its name, and `note` the reason."""
 
-    status: Literal["pass", "unsure", "fail", "waived", "not checked"]
+    status: Status
     text: str
     note: str
 
@@ -62,13 +63,14 @@ class RunLine(Struct):
 
 
 class Answer(Struct):
-    """`run` is the place of the recommended run, or else of the nearest."""
+    """`run` is the place of the recommended run, or else of the nearest. `verdict` is the two before it as one."""
 
     hardware: str | None
     run: int
     headline: str
     reason: str
-    stated: list[str]
+    verdict: str
+    stated: list[Mark]
     losers: list[str]
 
 

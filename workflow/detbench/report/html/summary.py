@@ -7,44 +7,38 @@ from msgspec.structs import replace
 
 from detbench.report.findings import Findings
 from detbench.report.html.shapes import Answer, Mark, Requirement, RunLine, Sentence, Summary
-from detbench.results.glossary import BASELINES, requirement_name, run_name, subgroup_in_words, weakest_subgroup
+from detbench.results.glossary import (
+    BASELINES,
+    outcome,
+    requirement_name,
+    run_name,
+    subgroup_in_words,
+    weakest_subgroup,
+)
 from detbench.results.keys import varying
 from detbench.results.rows import Run, VerdictRow
 from detbench.results.store import ResultTables
-from detbench.results.wording import millis, points, rate_with_interval
-from detbench.verdict.advice import BUILT_IN
-from detbench.verdict.row_words import in_a_line, status_of
+from detbench.verdict.advice import BUILT_IN, Advice
+from detbench.verdict.row_words import in_a_line, in_brief, limit_of, status_of, value_of
 
 CHECKS = Requirement("built-in checks", "")
 VARIANT = ("format", "hardware")
-UNITS = {"p95_ms": "ms", "file_mb": "MB"}
-AT_MOST = (*UNITS, "map_loss", "false_positives_per_image", ".count_bias")
-
-
-def _figure(requirement: str, value: float | None) -> str:
-    if value is None:
-        return ""
-    if requirement in UNITS:
-        return f"{millis(value)} {UNITS[requirement]}"
-    if requirement == "false_positives_per_image":
-        return rate_with_interval(value)
-    if requirement in ("map", "production_map", "map_loss"):
-        return points(value)
-    return f"{value:g}" if requirement == "streams" else f"{value:.0%}"
 
 
 def _requirement(row: VerdictRow) -> Requirement:
-    side = "at most" if row.requirement.endswith(AT_MOST) else "at least"
-    limit = "" if row.limit is None else f"{side} {_figure(row.requirement, row.limit)}"
-    return Requirement(requirement_name(row.requirement), limit)
+    return Requirement(requirement_name(row.requirement), limit_of(row) or "")
+
+
+def _answer(advice: Advice, place: int) -> Answer:
+    stated = [Mark(status_of(row, advice.run), in_brief(row), in_a_line(row)) for row in advice.rows]
+    return Answer(advice.hardware, place, advice.headline, advice.reason, advice.verdict, stated, advice.losers)
 
 
 def _cells(run: Run, rows: list[VerdictRow], stated: list[str]) -> Iterator[list[Mark]]:
     """Each built-in check that is no plain pass has a mark of its own. A run with no mAP has none at all."""
     by_name = {row.requirement: row for row in rows if run.map is not None}
     for row in map(by_name.get, stated):
-        figure = (_figure(row.requirement, row.value) or row.subject or "") if row else ""
-        yield [Mark(status_of(row, run), figure, in_a_line(row))] if row else []
+        yield [Mark(status_of(row, run), value_of(row) or row.subject or "", in_a_line(row))] if row else []
     checks = [
         Mark(status_of(row, run), requirement_name(name), in_a_line(row))
         for name, row in by_name.items()
@@ -52,12 +46,6 @@ def _cells(run: Run, rows: list[VerdictRow], stated: list[str]) -> Iterator[list
     ]
     lacking = [mark for mark in checks if mark.status != "pass"]
     yield lacking or ([Mark("pass", "all", "\n".join(mark.note for mark in checks))] if checks else [])
-
-
-def _outcome(run: Run) -> str:
-    if run.status != "ok":
-        return run.status
-    return "recommended" if run.recommended else run.verdict or "baseline"
 
 
 def _sentences(findings: Findings) -> Iterator[Sentence]:
@@ -100,7 +88,7 @@ def summary(results: ResultTables, name: str, findings: Findings) -> Summary:
             family=run_name(run, (axis for axis in axes if axis not in VARIANT)),
             variant=" ".join(run.key.words(axis for axis in axes if axis in VARIANT)),
             argument=shlex.quote(run.key.id),
-            outcome=_outcome(run),
+            outcome=outcome(run),
             on_front=run.key in on_front,
             is_paired=run.key in paired,
             weakest=subgroup_in_words(weakest.attribute, weakest.value) if weakest else None,
@@ -116,10 +104,7 @@ def summary(results: ResultTables, name: str, findings: Findings) -> Summary:
         sha256=findings.facts.sha256 or "",
         most_p95_ms=results.about.requirements.p95_ms,
         least_map=results.about.requirements.map,
-        answers=[
-            Answer(own.hardware, places[own.run.key], own.headline, own.reason, own.stated, own.losers)
-            for own in findings.advice
-        ],
+        answers=[_answer(own, places[own.run.key]) for own in findings.advice],
         requirements=[*stated.values(), CHECKS],
         runs=list(map(line, runs)),
         baselines=[f"The {title} {method}." for key, (title, method) in BASELINES.items() if key in baselines],

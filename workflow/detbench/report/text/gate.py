@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from detbench.base.errors import examples
 from detbench.report.text.markdown import bullets, plain, table, verdict_lines
-from detbench.results.glossary import FIGURES, in_subgroup, meanings, requirement_name, status_name
+from detbench.results.glossary import FIGURES, in_subgroup, meanings, outcome, requirement_name
 from detbench.results.keys import varying
 from detbench.results.rows import Run, VerdictRow
 from detbench.results.store import ResultTables
@@ -53,8 +53,7 @@ def _marked(row: VerdictRow) -> str:
 
 def _run_cells(run: Run, axes: list[str], rows: list[VerdictRow]) -> list[object]:
     marked = run.warning("skipped") or "; ".join(_marked(row) for row in rows if status(row) != "pass")
-    verdict = "pass, recommended" if run.recommended else status_name(run)
-    return [run.key.name(axes), verdict, points(run.map), expected_map(run), millis(run.judged_p95_ms), marked]
+    return [run.key.name(axes), outcome(run), points(run.map), expected_map(run), millis(run.judged_p95_ms), marked]
 
 
 def _outcome(gate: RequirementsGate, runs: list[Run]) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from detbench.report.load_section import LoadSection, load_section
 from detbench.results.files import MARKDOWN, results_folder
-from detbench.results.glossary import FIGURES, meanings, run_name, status_name, subgroup_in_words, weakest_subgroup
+from detbench.results.glossary import FIGURES, meanings, outcome, run_name, subgroup_in_words, weakest_subgroup
 from detbench.results.keys import AXES, FIRST_FIELDS
 from detbench.results.rows import Run
 from detbench.results.tables import DescribedTables
@@ -40,7 +40,7 @@ def _cells(run: Run, axes: list[str], figures: list[str], subgroups: list[Subgro
     row = weakest_subgroup(subgroups)
     weakest = row and f"{subgroup_in_words(row.attribute, row.value)}, {points(row.map)}"
     cells = (CELLS[name](run) for name in figures)
-    return [run.rank, run_name(run, ()), *map(key.get, axes), status_name(run), *cells, weakest, run.note]
+    return [run.rank, run_name(run, ()), *map(key.get, axes), outcome(run), *cells, weakest, run.note]
 
 
 def _under_load(load: LoadSection) -> list[str]:

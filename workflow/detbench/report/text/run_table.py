@@ -6,20 +6,18 @@ from collections.abc import Callable
 from detbench.report.findings import Findings
 from detbench.report.text.layout import paragraph
 from detbench.report.text.table import left_out, one_line_table
-from detbench.results.glossary import FIGURES, meanings, status_name
+from detbench.results.glossary import FIGURES, meanings, outcome
 from detbench.results.rows import Run
 from detbench.results.wording import BESIDE_MAP, counted, expected_map, millis, points
 
 MOST_ROWS = 30
 _CELLS: dict[str, Callable[[Run], str]] = {
-    "map": lambda run: points(run.map) or run.status,
+    "map": lambda run: points(run.map),
     "map_corrected": expected_map,
     "box_map": lambda run: points(run.box_map),
     "probiou_map": lambda run: points(run.probiou_map),
     "baseline_margin": lambda run: points(run.baseline_margin, "+"),
-    "total_ms": lambda run: (
-        millis(run.total_ms) or ("failed" if run.status == "failed" and run.map is not None else "")
-    ),
+    "total_ms": lambda run: millis(run.total_ms),
     "judged_p95_ms": lambda run: millis(run.judged_p95_ms),
     "head_to_head_ms": lambda run: millis(run.head_to_head_ms),
 }
@@ -43,7 +41,7 @@ def run_table(findings: Findings) -> str:
     beside = BESIDE_MAP[findings.facts.task]
     keys = [key for key in _CELLS if (key in beside or key not in BESIDE_MAP["obb"]) and any(map(_CELLS[key], runs))]
     rows = [
-        [name, str(run.rank or ""), *(_CELLS[key](run) for key in keys), status_name(run)]
+        [name, str(run.rank or ""), *(_CELLS[key](run) for key in keys), outcome(run)]
         for name, run in zip(_names(findings, runs), runs, strict=True)
     ]
     # One figure of speed to compare by always stays.

@@ -14,7 +14,7 @@ from detbench.results.keys import shared
 from detbench.results.store import ResultTables
 from detbench.results.wording import counted, listed
 from detbench.verdict.advice import Advice
-from detbench.verdict.row_words import Status, figure_of, status
+from detbench.verdict.row_words import Status, figure_of, in_brief, status
 
 # A dataset has a screen's lines for its first few runs, and one more for each further run.
 SCREEN, RUNS_ON_A_SCREEN, LINES_FOR_WARNINGS = 30, 3, 3
@@ -33,7 +33,7 @@ def _requirement_lines(advice: Advice, is_tight: bool) -> Iterator[str]:
         if (own == "pass" and is_tight) or (own == "not checked" and row.requirement != "leak"):
             joined[own].append(name)
         else:
-            yield paragraph(f"{name}: {figure_of(row) or row.note.rstrip('.')}", f"  {own:{width}}  ")
+            yield paragraph(in_brief(row), f"  {own:{width}}  ")
     for own, names in joined.items():
         why = "" if own == "pass" else ": too little to go by"
         yield paragraph(", ".join(names) + why, f"  {own:{width}}  ") if names else ""

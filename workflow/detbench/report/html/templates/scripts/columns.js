@@ -50,7 +50,9 @@ const decimals = (digits) => (value) => fixed(value, digits);
 const inProduction = (row) => row.production_map_corrected ?? row.production_map;
 
 export const EXPECTED_MAP = accuracy("map_corrected", ["map_low", "map_high"]);
-export const P95 = time("judged_p95_ms", ["total_p95_ms_low", "total_p95_ms_high"]);
+const P95_AS_MEASURED = time("judged_p95_ms", ["total_p95_ms_low", "total_p95_ms_high"]);
+/** @type {Column} A disturbed timing sets no lower bound. */
+export const P95 = { ...P95_AS_MEASURED, text: (run) => P95_AS_MEASURED.text(run).replace("(0.00 to", "(up to") };
 
 /** @type {Column[]} */
 export const COLUMNS = [

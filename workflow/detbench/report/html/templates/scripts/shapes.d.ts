@@ -1,11 +1,18 @@
 // Generated from report/html/shapes.py by tests/page_types.py.
 
+export type Mark = {
+  status: "fail" | "not checked" | "pass" | "unsure" | "waived",
+  text: string,
+  note: string,
+};
+
 export type Answer = {
   hardware: string | null,
   run: number,
   headline: string,
   reason: string,
-  stated: Array<string>,
+  verdict: string,
+  stated: Array<Mark>,
   losers: Array<string>,
 };
 
@@ -125,12 +132,6 @@ export type Run = {
   task: "detect" | "obb" | "pose" | "segment" | null,
   box_map: number | null,
   probiou_map: number | null,
-};
-
-export type Mark = {
-  status: "fail" | "not checked" | "pass" | "unsure" | "waived",
-  text: string,
-  note: string,
 };
 
 export type RunLine = {

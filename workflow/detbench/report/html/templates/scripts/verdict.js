@@ -21,6 +21,10 @@ const RULE =
   "✓ the whole 95% interval meets the limit. ✗ none of it does. ? part of it does, or the figure is missing: " +
   "that is no pass. Choose a cell for the reason.";
 
+/** @type {(before: Element, status: Mark["status"]) => void} */
+const drawSign = (before, status) =>
+  before.prepend(add(before, "span", { class: status, role: "img", "aria-label": status }, SIGNS[status]));
+
 /** @type {(data: Overview) => Answer[]} */
 const answersOf = ({ summary, hardware }) => summary.answers.filter((own) => isOn(summary.runs[own.run], hardware));
 
@@ -48,7 +52,8 @@ export function drawAdvice(parent, data) {
     const panel = add(parent, "div", { class: `advice ${data.summary.runs[run].row.recommended ? "" : "refusal"}` });
     add(panel, "h2", {}, answers.length > 1 ? `On ${hardware}: ${headline}` : headline);
     sentence(panel, "p", reason);
-    bullets(panel, stated, "stated");
+    const list = add(panel, "ul", { class: "stated" });
+    for (const { status, text } of stated) drawSign(sentence(list, "li", ` ${text}`), status);
   }
   if (!answers.length) add(parent, "p", { class: "advice" }, "No model was run, so there is nothing to ship.");
   remark(parent, data.summary.description);
@@ -92,11 +97,8 @@ function drawGrid(parent, data, most) {
       const explain = () =>
         reasons.replaceChildren([`${run.name}:`, ...marks.map((own) => own.note)].join("\n").replaceAll("`", ""));
       const control = button(cell, "", explain);
-      for (const { status, text } of marks) {
-        const mark = add(control, "span", { class: `mark ${status}` });
-        add(mark, "span", { role: "img", "aria-label": status }, SIGNS[status]);
-        mark.append(` ${text}`);
-      }
+      for (const { status, text } of marks)
+        drawSign(add(control, "span", { class: `mark ${status}` }, ` ${text}`), status);
     }
   }
   moveByArrows(table);
