@@ -94,14 +94,15 @@ def repeated_sample(folder, small):
         "benchmark": {"baselines": []},
         "datasets": {"repeated": {"annotations": str(folder / "labels.json"), "images": str(images)}},
         "models": {name: {"predictions": str(folder / f"{name}.json"), "trained_on": "none"} for name in FAMILIES},
-        "requirements": {"p95_ms": 100, "map": 25},
+        "requirements": {"map": 25},
     }
 
 
 def multiplied(few, timed):
     """Each run's resamples get noise of their own, or their intervals would compress better than real ones."""
     of_dataset = {name: getattr(few, name) for name in ("pictures", "gallery", "label_errors", "scored_images")}
-    many, random = ResultTables(few.about, **of_dataset), np.random.default_rng(0)
+    about = replace(few.about, requirements=replace(few.about.requirements, p95_ms=100))
+    many, random = ResultTables(about, **of_dataset), np.random.default_rng(0)
 
     def jittered(values):
         return (np.frombuffer(values, "<f4") + random.normal(0, 0.02, len(values) // 4)).astype("<f4").tobytes()

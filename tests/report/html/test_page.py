@@ -10,6 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
@@ -93,7 +94,7 @@ def test_the_first_screen_has_the_verdict_and_leads_to_the_failed_run(opened):
         verdict = view(page, "verdict")
         expect(page.locator("header")).to_have_text(re.compile(r"bench: which model to ship\s*20\d\d-.* UTC"))
         expect(view(page, "advice").locator("h2")).to_have_text("Ship sharp")
-        expect(view(page, "choice").locator(".textpoint", has_text="Ship sharp")).to_be_in_viewport()
+        expect(view(page, "choice").locator(".label", has_text="Ship sharp")).to_be_in_viewport()
         expect(verdict.locator("tbody th")).to_have_text(["sharp", "faint", HOSTILE, "broken"])
         expect(verdict.locator("tbody td:nth-child(2)")).to_have_text(["recommended", "fail", "fail", "failed"])
         expect(verdict.locator("tbody tr").first).to_be_in_viewport()
@@ -122,7 +123,7 @@ def test_the_first_screen_draws_in_firefox(project):
         script = "return [...document.querySelectorAll(arguments[0])].map((own) => own.textContent)"
         heading, marks, names = (
             send("/execute/sync", script=script, args=[f"[data-view={selector}"])
-            for selector in ("advice] h2", "choice] .textpoint", "verdict] tbody th")
+            for selector in ("advice] h2", "choice] .label", "verdict] tbody th")
         )
     assert heading == ["Ship sharp"] and len(marks) == 3 and "Ship sharp" in marks
     assert names == ["sharp", "faint", HOSTILE, "broken"]
@@ -149,12 +150,21 @@ def test_every_section_draws_and_names_stay_text(opened):
 def test_the_chart_plots_the_figures_that_are_judged(opened, project):
     runs = rows(project, "comparison").query("kind == 'model' and status == 'ok'")
     with opened() as page:
-        chart = view(page, "choice").locator(".js-plotly-plot").first
-        marks = chart.evaluate("own => own.data.flatMap(trace => trace.x.map((x, at) => [x, trace.y[at]]))")
-        limits = chart.evaluate("own => own.layout.shapes.map(line => line.yref === 'paper' ? line.x0 : line.y0)")
-    judged = sorted(zip(runs.judged_p95_ms, 100 * runs.map_corrected, strict=True))
-    assert sorted(marks) == list(map(pytest.approx, judged))
-    assert limits == [1000, 70]
+        chart = view(page, "choice").locator("svg")
+        places = "all => all.map(own => [own.textContent, own.getCTM().e, own.getCTM().f])"
+        x_ticks, y_ticks, marks = (chart.locator(name).evaluate_all(places) for name in (".x-tick", ".y-tick", ".sign"))
+        limits = chart.locator("text.limit").evaluate_all(places)
+        assert "log scale" in chart.text_content()
+    # Each figure is read off the axes, as a reader would.
+    x_axis = np.polyfit([x for _, x, _ in x_ticks], np.log([float(text) for text, *_ in x_ticks]), 1)
+    y_axis = np.polyfit([y for *_, y in y_ticks], [float(text) for text, *_ in y_ticks], 1)
+    read = {text[1:]: (np.exp(np.polyval(x_axis, x)), np.polyval(y_axis, y)) for text, x, y in marks}
+    assert read == {
+        run.model: pytest.approx((run.judged_p95_ms, 100 * run.map_corrected), rel=1e-3) for run in runs.itertuples()
+    }
+    assert [text for text, *_ in limits] == ["at most 1000 ms", "at least 70.0"]
+    assert np.exp(np.polyval(x_axis, limits[0][1])) == pytest.approx(1000, rel=0.2)
+    assert np.polyval(y_axis, limits[1][2]) == pytest.approx(70, abs=6)
 
 
 def test_sorting_filtering_and_a_link_to_the_same_view(opened):
@@ -440,8 +450,8 @@ def test_each_machine_of_merged_results_has_its_own_verdict(browser, project, tm
         expect(view(page, "advice").locator("h2")).to_have_text("Ship sharp")
         expect(view(page, "stages")).not_to_contain_text("jetson")
         page.get_by_label("Hardware").select_option("*")
-        for name in ("choice", "front"):
-            expect(view(page, name).locator(".chart")).to_have_count(2)
+        expect(view(page, "choice").locator("svg")).to_have_count(2)
+        expect(view(page, "front").locator(".chart")).to_have_count(2)
 
 
 def test_a_copy_to_share_has_no_pictures_and_all_the_figures(browser, project, tmp_path):

@@ -42,7 +42,7 @@ def test_a_skipped_run_is_only_skipped(page):
 
 def test_a_leak_that_could_not_be_checked_is_no_pass(page):
     checks = {name: view(page, "verdict").get_by_role("row", name=f"{name} onnx_fp32") for name in ("sharp", "blunt")}
-    expect(checks["sharp"]).to_contain_text("not checked: leak check")
+    expect(checks["sharp"]).to_contain_text("(not checked) leak check")
     expect(checks["blunt"]).not_to_contain_text("leak check")
 
 

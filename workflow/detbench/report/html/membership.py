@@ -42,7 +42,7 @@ class Membership:
         has_label = (objects.outcome == HIT) | np.isnan(objects.score)
         by_size = {subgroup_name(*key): own for key, own in of_each_size(area).items()}
         for key, rows in self._label_rows.items():
-            yield key, np.where(has_label, np.isin(objects.truth, rows), by_size.get(key, True))
+            yield key, np.where(has_label, np.isin(objects.truth, rows, kind="table"), by_size.get(key, True))
 
     def by_image(self, objects: Objects) -> Iterator[tuple[str, Mask]]:
         return ((key, own[objects.image]) for key, own in self._images.items())

@@ -71,28 +71,33 @@ class ListedObjects:
         self.found[key] = confident.truth[confident.outcome == HIT]
         self.confusion[key], self.errors[key] = confusion_rows(confident, self._class_names), error_counts(confident)
         by_label = list(self._membership.by_label(objects, np.concatenate(list(map(read_areas, stored)))))
-        self._counts[key] = list(self._count(objects, EVERY, is_by_class=True))
-        for name, members in itertools.chain(by_label, self._membership.by_image(objects)):
-            if name in self._subgroups:
-                self._counts[key] += self._count(objects.take(members), self._subgroups[name], is_by_class)
+        members = dict(itertools.chain(by_label, self._membership.by_image(objects)))
+        columns = self._columns(objects)
+        self._counts[key] = list(self._count(EVERY, objects.label, columns))
+        for name, place in self._subgroups.items():
+            if (own := members.get(name)) is not None:
+                labels = objects.label[own] if is_by_class else np.full(np.count_nonzero(own), EVERY)
+                self._counts[key] += self._count(place, labels, columns[own])
         shown = self._is_pictured(objects)
-        bits = np.sum([members[shown] << place for place, (_, members) in enumerate(by_label)], axis=0)
+        bits = np.sum([own[shown] << place for place, (_, own) in enumerate(by_label)], axis=0)
         self._pictured[key] = _Pictured(objects.take(shown), bits, np.array([*itertools.chain(*shapes)], object))
 
     def _steps(self, scores: NDArray[np.float64]) -> NDArray[np.intp]:
         return np.searchsorted(self.thresholds, scores, side="right") - 1
 
-    def _count(self, objects: Objects, subgroup: int, is_by_class: bool) -> Iterator[Counts]:
-        labels, place = np.unique(objects.label if is_by_class else np.full(len(objects), EVERY), return_inverse=True)
-        shape = len(labels), len(self.thresholds)
-        cell, is_hit = place * shape[1] + self._steps(objects.score), objects.outcome == HIT
-        hits, wrong = (
-            np.bincount(cell[own], minlength=shape[0] * shape[1]).reshape(shape).tolist()
-            for own in (is_hit, objects.outcome == FALSE_POSITIVE)
-        )
-        is_label = (objects.outcome == MISSED) | (is_hit & (objects.score >= self._conf))
-        boxes = np.bincount(place[is_label], minlength=len(labels)).tolist()
-        return map(Counts, itertools.repeat(subgroup), labels.tolist(), boxes, hits, wrong)
+    def _columns(self, objects: Objects) -> NDArray[np.intp]:
+        """Where each object is counted: hits by their step, false positives likewise, missed labels, and the rest."""
+        steps, count = self._steps(objects.score), len(self.thresholds)
+        outcomes = [objects.outcome == own for own in (HIT, FALSE_POSITIVE, MISSED)]
+        return np.select(outcomes, [steps, count + steps, 2 * count], 2 * count + 1)
+
+    def _count(self, subgroup: int, labels: NDArray[np.intp], columns: NDArray[np.intp]) -> Iterator[Counts]:
+        count, width = len(self.thresholds), 2 * len(self.thresholds) + 2
+        cells = np.bincount((labels - EVERY) * width + columns, minlength=(len(self._class_names) + 1) * width)
+        for label, row in enumerate(cells.reshape(-1, width).tolist(), EVERY):
+            if any(row):
+                hits, wrong, missed = row[:count], row[count : 2 * count], row[2 * count]
+                yield Counts(subgroup, label, missed + sum(hits[self.thresholds.index(self._conf) :]), hits, wrong)
 
     def images_within(self, boxes: int) -> int:
         """How many of the first images hold no more boxes than that, over all runs."""

@@ -1,7 +1,7 @@
 // A picture, or a region of it, with boxes and shapes drawn over it.
 /** @import { Crop, JudgedBox, Photo } from "report/shapes.js" */
 import { bytesOf } from "report/data.js";
-import { add, share } from "report/dom.js";
+import { add, addSvg, share } from "report/dom.js";
 
 /**
  * @typedef {{ x: number, y: number, width: number, height: number }} Region
@@ -41,11 +41,9 @@ function place(node, own, view) {
 
 /** @type {(frame: HTMLElement, box: Drawn, view: Region) => void} */
 function drawShape(frame, { kind, path = "" }, view) {
-  const [svg, line] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
-  svg.setAttribute("viewBox", `${view.x} ${view.y} ${view.width} ${view.height}`);
-  svg.classList.add("shape", kind, path.includes("l") ? "outline" : "points");
-  line.setAttribute("d", path);
-  frame.appendChild(svg).append(line);
+  const style = `shape ${kind} ${path.includes("l") ? "outline" : "points"}`;
+  const svg = addSvg(frame, "svg", { class: style, viewBox: `${view.x} ${view.y} ${view.width} ${view.height}` });
+  addSvg(svg, "path", { d: path });
 }
 
 /** @type {(a: Region, b: Region) => boolean} */

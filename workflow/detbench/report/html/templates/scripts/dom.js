@@ -1,5 +1,12 @@
 // Users' names reach the page only as text nodes and attribute values, or through plot.js.
 
+/** @type {<Own extends Element>(parent: Element, node: Own, attributes: Record<string, string | number>, text: string) => Own} */
+function attach(parent, node, attributes, text) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, String(value));
+  if (text) node.textContent = text;
+  return parent.appendChild(node);
+}
+
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Element} parent
@@ -8,11 +15,12 @@
  * @param {string} [text]
  */
 export function add(parent, tag, attributes = {}, text = "") {
-  const node = document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, String(value));
-  if (text) node.textContent = text;
-  return parent.appendChild(node);
+  return attach(parent, document.createElement(tag), attributes, text);
 }
+
+/** @type {(parent: Element, tag: string, attributes?: Record<string, string | number>, text?: string) => Element} */
+export const addSvg = (parent, tag, attributes = {}, text = "") =>
+  attach(parent, document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, text);
 
 /**
  * With what stands between backticks as code.

@@ -37,11 +37,8 @@ export const guide = (axis, value, text) => ({
   label: { text: plain(text), textposition: axis === "x" ? "middle" : "start" },
 });
 
-/** @type {(title: string, times: number[]) => Axis} */
-export function timeAxis(title, times) {
-  const isWide = Math.max(...times) > 8 * Math.min(...times);
-  return isWide ? { title: `${title} (log scale)`, type: "log", minorloglabels: "complete" } : { title };
-}
+/** @type {(times: number[]) => boolean} Whether they need a log scale. */
+export const isWideRange = (times) => Math.max(...times) > 8 * Math.min(...times);
 
 /**
  * Draws later, when the layout has given each chart its width.
@@ -56,9 +53,8 @@ const waiting = [];
  * @param {Axis} x
  * @param {Axis} y
  * @param {object[]} [shapes]
- * @param {number} [height]
  */
-export function plot(parent, traces, x, y, shapes = [], height = 400) {
+export function plot(parent, traces, x, y, shapes = []) {
   /** @type {(own: Axis) => object} */
   const axis = (own) => ({
     zeroline: false,
@@ -78,7 +74,7 @@ export function plot(parent, traces, x, y, shapes = [], height = 400) {
       shapes,
       xaxis: axis(x),
       yaxis: axis(y),
-      height,
+      height: 400,
       showlegend: true,
       margin: { l: 10, r: 20, t: 20, b: 10 },
     },

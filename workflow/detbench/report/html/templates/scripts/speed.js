@@ -1,9 +1,10 @@
 // Latency against accuracy, by stage and by input size.
 /** @import { Dataset, Scored } from "report/data.js" */
+/** @import { Axis } from "report/plot.js" */
 import { figures } from "report/data.js";
 import { add, finding, remark } from "report/dom.js";
 import { distinct, highest, hundredfold, millis, points, shorten } from "report/format.js";
-import { bars, GREY, guide, line, look, MOST_LINES, plain, plot, timeAxis } from "report/plot.js";
+import { bars, GREY, guide, isWideRange, line, look, MOST_LINES, plain, plot } from "report/plot.js";
 import { firstRuns, plainTable } from "report/tables.js";
 
 const MOST_NUMBERED = 24;
@@ -17,6 +18,10 @@ function eachHardware(parent, data, draw) {
     draw(timed.filter((run) => run.row.key.hardware === name));
   }
 }
+
+/** @type {(title: string, times: number[]) => Axis} */
+const timeAxis = (title, times) =>
+  isWideRange(times) ? { title: `${title} (log scale)`, type: "log", minorloglabels: "complete" } : { title };
 
 /** @type {(own: Scored[], all: Scored[]) => object} */
 const numbered = (own, all) => ({

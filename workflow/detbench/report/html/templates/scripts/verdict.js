@@ -16,7 +16,7 @@ const [RUNS_AT_FIRST, WARNINGS_AT_FIRST] = [6, 3];
 export const MOST_NAMED = 4;
 const ORDER = ["pass", "unsure", "fail", "failed"];
 /** @type {Record<Mark["status"], string>} */
-const SIGNS = { pass: "✓", unsure: "?", fail: "✗", waived: "waived:", "not checked": "not checked:" };
+const SIGNS = { pass: "✓", unsure: "?", fail: "✗", waived: "(waived)", "not checked": "(not checked)" };
 const RULE =
   "✓ the whole 95% interval meets the limit. ✗ none of it does. ? part of it does, or the figure is missing: " +
   "that is no pass. Choose a cell for the reason.";

@@ -25,6 +25,7 @@ const TABLE = ["filter", "sort"];
 export const AT_ONCE = {
   answers: [drawAnswers],
   advice: [drawAdvice],
+  choice: [drawChoice],
   verdict: [drawVerdict],
   table: [drawTable, ...TABLE, "columns"],
   failed: [drawFailed],
@@ -33,7 +34,6 @@ export const AT_ONCE = {
 
 /** @type {Record<string, View<Dataset>>} */
 export const ONCE_UNPACKED = {
-  choice: [drawChoice],
   compare: [drawComparison, "a", "b"],
   gallery: [drawGallery, "run", "class", "kind", "subgroup", "cell", "confidence"],
   errors: [drawErrors, ...TABLE],
