@@ -102,7 +102,7 @@ def assert_reads_well(page):
     openings = page.locator("[data-view]:visible").evaluate_all(
         "all => all.map(own => [own.dataset.view, own.querySelector('.sentences p')?.textContent])"
     )
-    assert [name for name, text in openings if not (text or name in WITHOUT_SENTENCES)] == []
+    assert not (bare := [name for name, text in openings if not (text or name in WITHOUT_SENTENCES)]), bare
     text = page.locator("[data-view]:visible").all_inner_texts()
     assert re.findall(r".{0,40}\b(?:undefined|NaN|null|Infinity)\b.{0,40}", "\n".join(text)) == []
     assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]

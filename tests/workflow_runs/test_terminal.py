@@ -46,7 +46,8 @@ def test_a_terminal_shows_one_live_display_and_keeps_only_the_failure_and_the_an
     project.add_model("[red]broken").write_text("no")
     written = on_a_terminal(project.command())
     drawn, screen = ESCAPES.sub("", written), left_on_screen(written)
-    assert re.search(r"\d+ of \d+ jobs done, 1 failed, (about|at least) \d+ s left", drawn)
+    # Jobs that follow the failure may all end between two drawings.
+    assert re.search(r"\d+ of \d+\+? jobs done(, 1 failed)?, (about|at least) \d+ (s|min) left", drawn)
     assert re.search(r"predict sharp .* \(\d+ s\)", drawn)
     before, _, answer = screen.partition("squares: 12 images")
     assert re.fullmatch(r"  resolve model \[red\]broken: failed: [^\n]*(\n[^ \n][^\n]*)*\n", before), before

@@ -135,8 +135,9 @@ def test_every_section_draws_and_names_stay_text(opened):
         assert shown == [
             *("answers", "advice", "choice"),
             *("verdict", "table", "failed", "warnings", "compare", "gallery", "errors", "confusion", "label_errors"),
-            *("worst", "edge", "front", "stages", "classes", "subgroups", "curves"),
+            *("worst", "edge", "front", "stages", "classes", "subgroups", "curves", "leakage"),
         ]
+        expect(view(page, "leakage")).to_contain_text("Leak not checked")
         for name in ("table", "stages", "front", "subgroups"):
             expect(view(page, name)).to_contain_text(HOSTILE)
         expect(view(page, "front").locator(".legendtext").filter(has_text=HOSTILE[:12])).to_have_count(1)

@@ -3,7 +3,7 @@
 EXAMPLES = {
     "val": ["best.onnx my-dataset", "best.pt data.yaml --split test --image-size 640"],
     "run": ["detbench.yaml", "demo -d demo-run"],
-    "benchmark": ["--model yolov8n yolov8s --format onnx_fp32 openvino_fp32"],
+    "benchmark": ["--model yolov8n yolov8s --preprocessing native uniform"],
     "merge": ["laptop jetson -d both"],
     "check": ["--candidate new --against old", "my-run --allow-unsure", "--candidate best --against ./last-week"],
     "history": ["week-1 week-2 week-3 -o history.html"],

@@ -145,12 +145,12 @@ class Findings:
                 f"on a split by frame and {points(row.map_grouped)} on a split by group."
             )
 
-    def _best_of_each_model(self) -> list[Run]:
-        scored = [run for run in self.runs if run.kind == "model" and run.map is not None]
+    def _best_of_each_model(self, kind: str = "model") -> list[Run]:
+        scored = [run for run in self.runs if run.kind == kind and run.map is not None]
         return [run for run in scored if run is next(other for other in scored if other.key.model == run.key.model)]
 
     def fold_sentences(self) -> Iterator[str]:
-        for run in self._best_of_each_model()[:MOST_MODELS]:
+        for run in (self._best_of_each_model() or self._best_of_each_model("baseline"))[:MOST_MODELS]:
             if run.fold_map_sd is not None:
                 yield (
                     f"{self.name(run)} scores {interval(run.fold_map_min, run.fold_map_max)} on single folds, "
