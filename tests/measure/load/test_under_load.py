@@ -99,6 +99,7 @@ def test_the_terminal_the_markdown_and_the_page_show_it_and_a_merge_keeps_it(fin
             words in text
             for words in ("Offline has every image at once", "not MLPerf submissions", "Cameras at 200 fps")
         ), text
+        assert text.count("Highest throughput") == 1
     ours, theirs = detbench.load(finished.folder), detbench.load(merged)
     assert ours.throughput.equals(theirs.throughput) and ours.cameras.equals(theirs.cameras)
     assert ours.comparison.streams.equals(theirs.comparison.streams)

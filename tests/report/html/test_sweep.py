@@ -55,6 +55,11 @@ def test_formats_with_equal_accuracy_share_a_column(page):
         ]
 
 
+def test_a_tie_for_the_highest_map_names_the_recommended_run(page):
+    winner = view(page, "advice").locator("h2").inner_text().removeprefix("Ship ")
+    expect(view(page, "table").locator(".sentences")).to_contain_text(f"Highest mAP: {winner} and 1 more run, ")
+
+
 def test_compare_starts_on_two_models_in_one_format_and_finds_formats_alike(page):
     section = view(page, "compare")
     expect(section).to_contain_text(re.compile(r"A is \w+ (\w+), and B is \w+ \1\."))

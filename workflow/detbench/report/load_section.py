@@ -31,12 +31,14 @@ MOST_NOTES = 8
 
 @dataclass(frozen=True)
 class LoadSection:
-    """`sentences` give the table's answer, and the last explains it. `notes` say what is missing or doubtful."""
+    """`on_cameras` and `on_throughput` give the table's answer. `notes` say what is missing or doubtful."""
 
     headers: list[str]
     rows: list[list[str]]
-    sentences: list[str]
+    on_cameras: list[str]
+    on_throughput: list[str]
     notes: list[str]
+    legend: str = LEGEND
 
 
 def _setting(row: ThroughputRow | CameraRow) -> str:
@@ -90,7 +92,7 @@ def _most_images(throughput: dict[str, list[ThroughputRow]]) -> Iterator[str]:
     offline = [(name, row) for name, rows in throughput.items() for row in rows if row.scenario == "Offline"]
     if valid := [(name, row) for name, row in offline if row.status == "ok" and row.valid and row.images_per_s]:
         name, row = max(valid, key=lambda pair: pair[1].images_per_s or 0.0)
-        yield f"Highest valid throughput: {name}, {millis(row.images_per_s)} images a second, with {_setting(row)}."
+        yield f"Highest throughput: {millis(row.images_per_s)} images a second, by {name} with {_setting(row)}."
 
 
 def _notes(throughput: dict[str, list[ThroughputRow]]) -> list[str]:
@@ -119,5 +121,5 @@ def load_section(results: Tables, dataset: str) -> LoadSection | None:
     cameras = {name: results.cameras.get(key, []) for name, key in keys.items()}
     rows = [row for name in keys for row in _rows(name, throughput[name], cameras[name])]
     shown = len(HEADERS) - (not any(cameras.values()))
-    sentences = [*_camera_sentences(cameras), *_most_images(throughput), LEGEND]
-    return LoadSection(HEADERS[:shown], [row[:shown] for row in rows], sentences, _notes(throughput))
+    answers = list(_camera_sentences(cameras)), list(_most_images(throughput))
+    return LoadSection(HEADERS[:shown], [row[:shown] for row in rows], *answers, _notes(throughput))

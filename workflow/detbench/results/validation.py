@@ -17,7 +17,7 @@ TOLD_APART = ("leak", "likely_leak", "unknown_training", "small_sample", "thresh
 
 
 class ClassFigures(Record, frozen=True):
-    """`precision` and `recall` are at a score of 0.25 and an IoU of 0.5."""
+    """`precision` and `recall` are at a score of 0.25 and an IoU, or OKS, of 0.5."""
 
     name: str
     boxes: int

@@ -12,6 +12,10 @@ _BOX_MAP = {"box_map": "box mAP"}
 BESIDE_MAP = {"detect": {}, "segment": _BOX_MAP, "pose": _BOX_MAP, "obb": _BOX_MAP | {"probiou_map": "ProbIoU mAP"}}
 
 
+def overlap_name(task: str) -> str:
+    return "OKS" if task == "pose" else "IoU"
+
+
 def points(value: float | None, sign: str = "") -> str:
     return "" if value is None else f"{100 * value:{sign}.1f}"
 

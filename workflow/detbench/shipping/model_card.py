@@ -11,6 +11,7 @@ from detbench.results.wording import (
     bias_with_interval,
     map_in_words,
     millis,
+    overlap_name,
     millis_with_interval,
     points,
     rate_with_interval,
@@ -63,7 +64,7 @@ def _thresholds(run: Run, results: ResultTables, recipe: ShippedRecipe) -> list[
     is_on_val = results.thresholds[run.key][0].chosen_on == "val"
     method = "were chosen on `val`" if is_on_val else "are judged by cross-fitting over groups"
     return [
-        f"Thresholds {method}. The figures are those on the scored images, at IoU 0.5.",
+        f"Thresholds {method}. The figures are those on the scored images, at an {overlap_name(run.task)} of 0.5.",
         "",
         *table(
             [

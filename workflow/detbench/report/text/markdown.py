@@ -44,7 +44,8 @@ def _cells(run: Run, axes: list[str], figures: list[str], subgroups: list[Subgro
 
 
 def _under_load(load: LoadSection) -> list[str]:
-    return ["### Throughput and cameras", "", *bullets(load.sentences + load.notes), *table(load.headers, load.rows)]
+    said = [*load.on_cameras, *load.on_throughput, load.legend, *load.notes]
+    return ["### Throughput and cameras", "", *bullets(said), *table(load.headers, load.rows)]
 
 
 def verdict_lines(advice: Advice, below: list[str], with_hardware: bool = True) -> list[str]:

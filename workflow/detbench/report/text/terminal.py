@@ -57,8 +57,8 @@ def _asked_for(results: ResultTables, name: str, findings: Findings) -> str:
     """What only a config that asks for it has, and so always gets."""
     parts = [paragraph(text, "- ") for text in (*findings.fold_sentences(), *findings.production_sentences())]
     if load := load_section(results, name):
-        *answers, legend = map(paragraph, load.sentences)
-        parts += ["\n", *answers, one_line_table(load.headers, load.rows), legend]
+        answers = map(paragraph, load.on_cameras + load.on_throughput)
+        parts += ["\n", *answers, one_line_table(load.headers, load.rows), paragraph(load.legend)]
         parts += [paragraph(note, "! ") for note in load.notes]
     return "".join(parts)
 

@@ -6,7 +6,7 @@ from detbench.geometry.tasks import SHAPE_NAMES
 from detbench.report.text.layout import paragraph
 from detbench.report.text.table import one_line_table
 from detbench.results.validation import Validation
-from detbench.results.wording import BESIDE_MAP, counted, millis, points, points_with_interval
+from detbench.results.wording import BESIDE_MAP, counted, millis, overlap_name, points, points_with_interval
 
 CLASS_HEADERS = ["class", "labels", "AP", "AP50", "precision", "recall"]
 CLASSES_ON_A_SCREEN = 15
@@ -61,7 +61,7 @@ def validation_text(found: Validation) -> str:
     first = findings(found)
     parts = ["".join([*map(paragraph, first), *(paragraph(text, "! ") for text in found.warnings)])]
     if found.per_class:
-        legend = "In points. Precision and recall are at a score of 0.25 and an IoU of 0.5.\n"
+        legend = f"In points. Precision and recall are at a score of 0.25 and an {overlap_name(found.task)} of 0.5.\n"
         parts.append(one_line_table(CLASS_HEADERS, class_cells(found)) + legend)
     parts.append("".join(paragraph(note, "- ") for note in found.notes))
     if len(found.per_class) > CLASSES_ON_A_SCREEN:  # the table has pushed the findings out of view

@@ -145,7 +145,7 @@ export function drawCorruptions(parent, data) {
   finding(
     parent,
     (lead.row.map ?? 0) - (worst.map ?? 1) < SAME_MAP
-      ? `No corruption lowers the mAP of ${lead.name}.`
+      ? `None of these corruptions lowers the mAP of ${lead.name}.`
       : `${lead.name} is weakest under ${worst.corruption} at severity ${worst.severity}: ${points(worst.map)} mAP, against ${points(lead.row.map)} on clean images.`,
   );
   const grid = add(parent, "div", { class: "grid" });

@@ -1,7 +1,7 @@
 // The first screen's chart: the very figures that the verdict judges, with their limits.
 
 /** @import { Overview } from "report/data.js" */
-/** @import { RunLine } from "report/shapes.js" */
+/** @import { RunLine, Summary } from "report/shapes.js" */
 import { figures, isOn } from "report/data.js";
 import { add, remark } from "report/dom.js";
 import { distinct, hundredfold, points, shorten } from "report/format.js";
@@ -9,24 +9,26 @@ import { bars, isWideRange, MOST_LINES } from "report/plot.js";
 import { scatter } from "report/scatter.js";
 import { judgedRuns, MOST_NAMED } from "report/verdict.js";
 
-const [MOST_NUMBERED, LONGEST_LABEL, LONGEST_WINNER] = [16, 18, 36];
+const [MOST_NUMBERED, LONGEST_LABEL, LONGEST_WINNER] = [16, 18, 41];
 /** @type {Record<string, string>} */
 const SIGNS = { recommended: "★", pass: "●", unsure: "◆", fail: "✕" };
 
-/** @type {(listed: RunLine[], run: RunLine) => string} Beyond a few runs, their numbers in the table below. */
-function labelOf(listed, run) {
-  if (run.row.recommended) return `Ship ${shorten(run.name, LONGEST_WINNER)}`;
+/** @type {(summary: Summary, listed: RunLine[], run: RunLine) => string} Beyond a few runs, their numbers in the table. */
+function labelOf({ answers, runs }, listed, run) {
+  const answer = answers.find((own) => runs[own.run] === run);
+  if (answer && run.row.recommended) return shorten(answer.headline, LONGEST_WINNER);
   const number = listed.indexOf(run) + 1;
   return listed.length <= MOST_NAMED ? shorten(run.name, LONGEST_LABEL) : number <= MOST_NUMBERED ? String(number) : "";
 }
 
 /** @type {(parent: HTMLElement, data: Overview, listed: RunLine[], runs: RunLine[]) => void} */
-function drawChart(parent, { summary: { most_p95_ms: most, least_map: least } }, listed, runs) {
+function drawChart(parent, { summary }, listed, runs) {
+  const { most_p95_ms: most, least_map: least } = summary;
   const isLog = isWideRange([...runs.map(({ row }) => row.judged_p95_ms ?? 0), ...(most ? [most] : [])]);
   const marks = runs.map((run) => ({
     x: [run.row.judged_p95_ms, run.row.total_p95_ms_low, run.row.total_p95_ms_high],
     y: [run.row.map_corrected ?? run.row.map, run.row.map_low, run.row.map_high].map(hundredfold),
-    ...{ sign: SIGNS[run.outcome], style: run.outcome, label: labelOf(listed, run), name: run.name },
+    ...{ sign: SIGNS[run.outcome], style: run.outcome, label: labelOf(summary, listed, run), name: run.name },
   }));
   const accuracy = runs.some(({ row }) => row.map_corrected !== null) ? figures.map_corrected : figures.map;
   scatter(

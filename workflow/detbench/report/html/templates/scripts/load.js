@@ -22,7 +22,7 @@ function bySetting(data, rowsOf) {
 /** @type {(parent: HTMLElement, data: Dataset) => void} */
 export function drawThroughput(parent, data) {
   if (!data.details.load) return;
-  for (const text of data.details.load.sentences) remark(parent, text);
+  remark(parent, data.details.load.legend);
   const every = bySetting(data, (run) => run.details.throughput);
   const settings = firstRuns(parent, every, MOST_LINES);
   // In Offline every image waits from the start, so its latency says nothing.
@@ -78,6 +78,7 @@ export function drawCameras(parent, data) {
       ? `Most cameras: ${count(best.row.streams)} at ${best.row.fps} fps, by ${best.name}.`
       : "No run holds even one camera.",
   );
+  for (const text of data.details.load?.on_cameras ?? []) remark(parent, text);
   const lines = settings.map(({ name, rows }, place) =>
     line(
       name,
@@ -97,5 +98,5 @@ export function drawCameras(parent, data) {
       row.holds ? "holds" : (row.note ?? "does not hold"),
     ]),
   );
-  plainTable(parent, "Cameras", ["run", "cameras", "p95, ms", "outcome"], figures);
+  plainTable(parent, "Cameras", ["run", "cameras", "p95, ms", "outcome"], figures).classList.add("ends-in-prose");
 }

@@ -34,7 +34,8 @@ export const guide = (axis, value, text) => ({
     ? { yref: "paper", y0: 0, y1: 1, x0: value, x1: value }
     : { xref: "paper", x0: 0, x1: 1, y0: value, y1: value }),
   line: { dash: "dot", width: 1.5, color: GREY },
-  label: { text: plain(text), textposition: axis === "x" ? "middle" : "start" },
+  // Above a limit that is the highest value, its label would be cut off.
+  label: { text: plain(text), ...(axis === "x" ? { textposition: "middle" } : { textposition: "start", yanchor: "top" }) },
 });
 
 /** @type {(times: number[]) => boolean} Whether they need a log scale. */

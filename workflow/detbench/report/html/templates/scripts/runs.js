@@ -37,8 +37,10 @@ export function chosenRuns(summary, hardware) {
 function bestOf(runs) {
   const models = runs.filter(({ row }) => row.kind === "model" && row.map !== null);
   if (!models.length) return "";
-  const accurate = highest(models, ({ row }) => row.map ?? 0);
-  const said = `Highest mAP: ${accurate.name}, ${points(accurate.row.map)}.`;
+  const best = points(highest(models, ({ row }) => row.map ?? 0).row.map);
+  const equals = models.filter(({ row }) => points(row.map) === best);
+  const others = equals.length > 1 ? ` and ${counted(equals.length - 1, "more run")}` : "";
+  const said = `Highest mAP: ${highest(equals, ({ row }) => Number(row.recommended)).name}${others}, ${best}.`;
   const timed = models.filter(({ row }) => row.total_ms && row.status === "ok");
   if (distinct(timed.map(({ row }) => row.key.hardware)).length !== 1) return said;
   const key = timed.every((run) => run.is_paired) ? "head_to_head_ms" : "total_ms";
