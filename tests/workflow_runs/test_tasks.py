@@ -120,7 +120,9 @@ def test_the_exported_split_keeps_the_shapes(finished, form):
 def test_the_page_draws_the_shapes(finished):
     with whole_report(finished.folder / "results") as page:
         expect(view(page, "table")).to_contain_text(re.compile(r"box\s*mAP"))
-        assert ("OKS" in view(page, "errors").inner_text()) == (finished.config["datasets"]["squares"]["task"] == "pose")
+        assert ("OKS" in view(page, "errors").inner_text()) == (
+            finished.config["datasets"]["squares"]["task"] == "pose"
+        )
         gallery = view(page, "gallery")
         page.locator("[data-state=kind]").first.select_option("any")
         gallery.locator(".tiles button").first.click()

@@ -12,7 +12,7 @@ _BOX_MAP = {"box_map": "box mAP"}
 BESIDE_MAP = {"detect": {}, "segment": _BOX_MAP, "pose": _BOX_MAP, "obb": _BOX_MAP | {"probiou_map": "ProbIoU mAP"}}
 
 
-def overlap_name(task: str) -> str:
+def overlap_name(task: str | None) -> str:
     return "OKS" if task == "pose" else "IoU"
 
 

@@ -35,7 +35,10 @@ export const guide = (axis, value, text) => ({
     : { xref: "paper", x0: 0, x1: 1, y0: value, y1: value }),
   line: { dash: "dot", width: 1.5, color: GREY },
   // Above a limit that is the highest value, its label would be cut off.
-  label: { text: plain(text), ...(axis === "x" ? { textposition: "middle" } : { textposition: "start", yanchor: "top" }) },
+  label: {
+    text: plain(text),
+    ...(axis === "x" ? { textposition: "middle" } : { textposition: "start", yanchor: "top" }),
+  },
 });
 
 /** @type {(times: number[]) => boolean} Whether they need a log scale. */

@@ -386,8 +386,10 @@ export type CoverageRow = {
 export type LoadSection = {
   headers: Array<string>,
   rows: Array<Array<string>>,
-  sentences: Array<string>,
+  on_cameras: Array<string>,
+  on_throughput: Array<string>,
   notes: Array<string>,
+  legend: string,
 };
 
 export type Details = {
