@@ -11,7 +11,6 @@ from msgspec.structs import asdict
 from detbench.api.truth import labelled
 from detbench.base.errors import UserError
 from detbench.data.labels.skeleton import read_sigmas
-from detbench.report.text.scores import scores_text
 from detbench.scoring.predictions.file_matching import Judging, by_name
 from detbench.scoring.predictions.form import Form
 from detbench.scoring.predictions.score_files import Scores, score_files
@@ -39,4 +38,6 @@ def main(args: argparse.Namespace) -> None:
     if args.json:
         _print_json(scores)
     else:
+        from detbench.report.text.scores import scores_text  # Rich would add a twentieth to the time of --json
+
         print(scores_text(scores, args.task), end="")

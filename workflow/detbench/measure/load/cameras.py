@@ -81,7 +81,7 @@ class CameraSearch:
             batch_size=queue.batch_size, workers=queue.workers, fps=camera.fps, limit_ms=camera.p95_ms, streams=streams
         )
         if (rate := streams * camera.fps) >= queue.images_per_s:
-            note = f"{rate:g} frames a second are more than Offline's {queue.images_per_s:.4g}, so a backlog would grow"
+            note = f"a backlog would grow at {rate:g} frames a second, as it can take {queue.images_per_s:.4g} at most"
             return replace(row, holds=False, note=note)
         self.begin(streams)
         due = arrivals(streams, camera.fps, self.seconds, self.seed)
