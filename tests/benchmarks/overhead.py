@@ -113,7 +113,7 @@ def per_image(jobs):
 
 def whole_processes(jobs):
     (predicting,), ((exported, _),) = jobs["predict"], jobs["export_split"]
-    (scoring,) = [(folder, job) for folder, job in jobs["score"] if predicting[0] in job.input_images]
+    (scoring,) = [(folder, job) for folder, job in jobs["score"] if predicting[0] in job.input_paths]
     with (description := Path(exported, "data.yaml").absolute()).open("a") as stream:
         stream.write("train: images/val\n")
     peer = [sys.executable, "-c", VALIDATE, WEIGHTS, description, Path("runs").absolute()]

@@ -9,7 +9,7 @@ import { bars, isWideRange, MOST_LINES } from "report/plot.js";
 import { scatter } from "report/scatter.js";
 import { judgedRuns, MOST_NAMED } from "report/verdict.js";
 
-const [MOST_NUMBERED, LONGEST_LABEL, LONGEST_WINNER] = [16, 18, 41];
+const [MOST_NUMBERED, LONGEST_LABEL, LONGEST_WINNER] = [16, 24, 41];
 /** @type {Record<string, string>} */
 const SIGNS = { recommended: "★", pass: "●", unsure: "◆", fail: "✕" };
 
