@@ -10,9 +10,9 @@ from detbench.results.requirements import CHECKS
 from detbench.results.rows import Run
 from detbench.scoring.rows import RunWarning
 from detbench.scoring.thresholds.goals import Goal
-from detbench.verdict.advice import NO_EVIDENCE, NONE, status_of
+from detbench.verdict.advice import NO_EVIDENCE, NONE
 from detbench.verdict.gate.gates import regression_gate, requirements_gate
-from detbench.verdict.row_words import figure_of
+from detbench.verdict.row_words import figure_of, status_of
 from verdict.judged import advice, baseline, judged, of_class, row, run, subgroup, threshold
 
 LEAK = RunWarning("leak", "24 of 26 scored images share a group or a near-duplicate with the training split")

@@ -2,6 +2,8 @@
 
 import os
 import re
+import shlex
+import sys
 from typing import Any
 
 from detbench.base.digests import value_sha256
@@ -66,3 +68,8 @@ def lend(url: str, sha256: str | None) -> str:
     key = download_key(url, sha256)
     os.environ[LENT + key] = with_variables(url)
     return f"{without_secrets(url)}?{key}"
+
+
+def as_typed(program: str, folder: str) -> str:
+    """This process's command, so that it works when it is pasted in any other folder."""
+    return f"cd {shlex.quote(folder)} && {shlex.join([program, *hide_secrets(sys.argv[1:])])}"

@@ -11,13 +11,14 @@ from detbench.base.errors import UserError
 from detbench.base.processes.cpus import available_cpus
 from detbench.base.processes.exits import skip_last_collections
 from detbench.base.processes.interrupts import exit_at
+from detbench.base.urls import as_typed
 from detbench.config.builtin import DEFAULT_CONFIG, SNAKEFILE, WORKFLOW_ROOT
 from detbench.config.load import config_file, load_config
 from detbench.engine.job_folders import WORK
 from detbench.engine.locks import claim_folder
 from detbench.engine.snakemake import NO_STORAGE_PROVIDER, load_snakemake
 from detbench.running.folder import RunFolder
-from detbench.running.lifecycle import LAUNCHER_VARIABLE, RETIME_VARIABLE, as_typed, end_on_signals, show_summary
+from detbench.running.lifecycle import LAUNCHER_VARIABLE, RETIME_VARIABLE, end_on_signals, show_summary
 
 PROFILES = WORKFLOW_ROOT / "profiles"
 

@@ -5,11 +5,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from detbench.base.urls import as_typed
 from detbench.report.report import write_report
 from detbench.report.text.markdown import write_markdown
 from detbench.results.files import SUMMARY
 from detbench.results.merge import merged_tables
-from detbench.running.lifecycle import as_typed
 from detbench.verdict.judge import judge
 
 

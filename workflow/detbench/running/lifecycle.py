@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import os
-import shlex
 import signal
 import subprocess
 import sys
@@ -18,7 +17,6 @@ import msgspec
 import psutil
 
 from detbench.base.processes.interrupts import PASSED_ON
-from detbench.base.urls import hide_secrets
 from detbench.config.builtin import PACKAGE
 from detbench.engine.job_folders import PLAN, RESULTS
 from detbench.engine.locks import claim_folder
@@ -188,8 +186,3 @@ def link_code() -> None:
     for name, target in (("detbench", PACKAGE), ("detbench.dist-info", Path(record.locate()).parent)):
         (LINKED_CODE / name).unlink(missing_ok=True)
         (LINKED_CODE / name).symlink_to(target)
-
-
-def as_typed(program: str, folder: str) -> str:
-    """This process's command, so that it works when it is pasted in any other folder."""
-    return f"cd {shlex.quote(folder)} && {shlex.join([program, *hide_secrets(sys.argv[1:])])}"

@@ -14,6 +14,7 @@ from detbench.base.errors import UserError
 from detbench.base.processes.cpus import available_cpus
 from detbench.base.processes.exits import stopping_on_error
 from detbench.base.telemetry import turn_telemetry_off
+from detbench.base.urls import as_typed
 from detbench.config.builtin import PRESETS
 from detbench.config.load import load_config
 from detbench.data.steps import PREPARE_DATASET
@@ -32,7 +33,6 @@ from detbench.running.lifecycle import (
     LAUNCHER_VARIABLE,
     RETIME_VARIABLE,
     LiveRun,
-    as_typed,
     end_on_signals,
     has_results,
     show_summary,

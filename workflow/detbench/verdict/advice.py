@@ -25,9 +25,7 @@ from detbench.verdict.checks.stated import NEEDS_WEIGHTS
 from detbench.verdict.checks.trust import UNFINISHED
 from detbench.verdict.choice import choose
 from detbench.verdict.differences import Differences, most_accurate
-from detbench.verdict.row_words import in_a_line as in_a_line
-from detbench.verdict.row_words import requirement_in_words
-from detbench.verdict.row_words import status_of as status_of
+from detbench.verdict.row_words import in_a_line, requirement_in_words, status_of
 from detbench.verdict.speeds import Speeds, speeds_by_hardware
 
 MOST_LOSERS, MOST_WAIVERS = 20, 2
