@@ -22,3 +22,20 @@ def entry_points(tmp_path_factory):
 def gpu():
     if gpu_name() is None:
         pytest.skip("NVML finds no NVIDIA GPU")
+
+
+@pytest.fixture
+def need():
+    """Skips unless the format's runtime has its CUDA build here."""
+
+    def skip_without(format):
+        if format.startswith("pytorch"):
+            return
+        pytest.importorskip("cuda.bindings.runtime", reason="cuda-bindings is not installed")
+        onnxruntime = pytest.importorskip("onnxruntime", reason="ONNX Runtime is not installed")
+        if format.startswith("tensorrt"):
+            pytest.importorskip("tensorrt", reason="the `tensorrt` extra is not installed")
+        elif "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
+            pytest.skip("this ONNX Runtime is built without CUDA")
+
+    return skip_without

@@ -33,15 +33,9 @@ FORMATS = [
 
 
 @pytest.fixture
-def on_gpu(tmp_path, toy_artifact, toy_images):
+def on_gpu(tmp_path, need, toy_artifact, toy_images):
     def open_pipeline(format, preprocessing="uniform", graphs=False, batch=1):
-        if not format.startswith("pytorch"):
-            pytest.importorskip("cuda.bindings.runtime", reason="cuda-bindings is not installed")
-            onnxruntime = pytest.importorskip("onnxruntime", reason="ONNX Runtime is not installed")
-            if format.startswith("tensorrt"):
-                pytest.importorskip("tensorrt", reason="the `tensorrt` extra is not installed")
-            elif "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
-                pytest.skip("this ONNX Runtime is built without CUDA")
+        need(format)
         artifact = toy_artifact(format, preprocessing)
         if batch > 1:
             artifact = toy.rebatch(tmp_path, artifact, toy_images, batch, format)
@@ -130,8 +124,8 @@ def test_the_device_is_idle_at_every_lap_of_a_tiled_image(on_gpu, toy_images, mo
 
 
 @pytest.mark.parametrize("runtime", ["pytorch", "onnx"])
-def test_named_batches_of_any_type_are_carried(tmp_path, on_gpu, runtime):
-    on_gpu(f"{runtime}_fp32")  # skips without the runtime's CUDA build
+def test_named_batches_of_any_type_are_carried(tmp_path, need, runtime):
+    need(f"{runtime}_fp32")
     named_tensors.assert_carried(named_tensors.open_runtime(tmp_path, runtime, "cuda"))
 
 
@@ -146,8 +140,8 @@ def test_a_ready_built_engine_with_a_header_finds_its_boxes(tmp_path):
 
 
 @pytest.mark.parametrize("format", ["onnx_fp32", "tensorrt_fp32"])
-def test_a_graph_rewritten_for_another_size_equals_the_cpus(tmp_path, on_gpu, toy_images, format):
-    on_gpu(format)  # skips without the runtime's CUDA build
+def test_a_graph_rewritten_for_another_size_equals_the_cpus(tmp_path, need, toy_images, format):
+    need(format)
     from models import exports
 
     artifact = exports.resized(tmp_path, toy_images, 2 * exports.SIDE)
@@ -172,8 +166,8 @@ def test_a_mig_slice_is_named_and_has_no_energy():
     assert " MIG " in gpu_name() and find_gpu().energy_mj() is None
 
 
-def test_fp16_grid_sample_runs_on_the_gpu(tmp_path, on_gpu):
-    on_gpu("onnx_fp16")  # skips without ONNX Runtime's CUDA build
+def test_fp16_grid_sample_runs_on_the_gpu(tmp_path, need):
+    need("onnx_fp16")
     source = toy.write_export(tmp_path / "source", "uniform", toy.Sampling())
     toy.convert(tmp_path, source, "onnx_fp16")
     assert toy.open_pipeline(tmp_path, "onnx_fp16", device="cuda").runtime.notes == ()

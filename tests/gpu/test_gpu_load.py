@@ -8,15 +8,14 @@ from detbench.measure.steps import THROUGHPUT, Camera, ThroughputSettings, Trial
 from runtimes import toy
 
 pytestmark = pytest.mark.gpu
-LIBRARIES = {"pytorch": "torch", "onnx": "cuda.bindings.runtime", "tensorrt": "tensorrt"}
 
 
 @pytest.fixture
-def measure(tmp_path, toy_artifact, toy_images):
+def measure(tmp_path, need, toy_artifact, toy_images):
     pytest.importorskip("mlperf_loadgen", reason="the `load` extra is not installed")
 
     def run(format, trials):
-        pytest.importorskip(LIBRARIES[format.partition("_")[0]])
+        need(format)
         artifacts = {"artifact": toy_artifact(format)}
         if trials.batch_size > 1:
             batched = toy.rebatch(tmp_path, artifacts["artifact"], toy_images, trials.batch_size, format)

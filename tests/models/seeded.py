@@ -90,9 +90,9 @@ def export(folder: Path, image: np.ndarray, preprocessing: str, image_size: int)
     return output
 
 
-def pipeline(artifact: Path, format: str, preprocessing: str, image_size: int, **limits: Any) -> Pipeline:
-    limits = {"conf": 0.001, "nms_iou": 0.7, "max_boxes": 300} | limits
-    return Pipeline(artifact, Setup(format, preprocessing, image_size, Device(), **limits), threads=1)
+def pipeline(artifact: Path, format: str, preprocessing: str, image_size: int, **options: Any) -> Pipeline:
+    options = {"hardware": Device(), "conf": 0.001, "nms_iou": 0.7, "max_boxes": 300} | options
+    return Pipeline(artifact, Setup(format, preprocessing, image_size, **options), threads=1)
 
 
 def as_boxes(corners: Any, scores: Any, labels: Any, image: np.ndarray) -> Detections:
