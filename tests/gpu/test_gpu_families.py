@@ -1,28 +1,31 @@
 """Seeded models of each library find on the GPU what they find on the CPU, whether or not a graph is captured."""
 
-import importlib
-
 import pytest
-import torch
 
 from detbench.measure.steps import Device
+from models.conftest import private_library_settings, seeded_torch  # noqa: F401
+from models.families import test_ultralytics
 from models.seeded import assert_same, export, pipeline, resolve, scene
 
 pytestmark = pytest.mark.gpu
 SIDE = 128
 
 
-def ultralytics(helpers, folder, architecture):
-    return {"weights": helpers.checkpoint(folder, f"{architecture}.yaml")}
+def ultralytics(folder, architecture):
+    return {"weights": test_ultralytics.checkpoint(folder, f"{architecture}.yaml")}
 
 
-def huggingface(helpers, folder, model_type):
-    helpers.seeded(folder / "saved", model_type)
+def huggingface(folder, model_type):
+    from models.families import test_huggingface  # it skips on import without transformers
+
+    test_huggingface.seeded(folder / "saved", model_type)
     return {"weights": folder / "saved"}
 
 
-def torchvision(helpers, folder, architecture):
-    return helpers.seeded(folder, architecture)[1]
+def torchvision(folder, architecture):
+    from models.families import test_torchvision  # only these cases need torchvision
+
+    return test_torchvision.seeded(folder, architecture)[1]
 
 
 MODELS = {
@@ -41,12 +44,9 @@ MODELS = {
 
 @pytest.mark.parametrize("format", ["pytorch_fp32", "onnx_fp32"])
 @pytest.mark.parametrize("name", MODELS)
-def test_a_family_finds_the_cpus_boxes(tmp_path, monkeypatch, need, name, format):
+def test_a_family_finds_the_cpus_boxes(tmp_path, need, name, format):
     need(format)
-    monkeypatch.setenv("YOLO_CONFIG_DIR", str(tmp_path))
-    torch.manual_seed(0)
-    make = MODELS[name]
-    resolve(tmp_path, **make(importlib.import_module(f"models.families.test_{make.__name__}"), tmp_path, name))
+    resolve(tmp_path, **MODELS[name](tmp_path, name))
     images = [scene(SIDE, 2 * SIDE), scene(2 * SIDE, SIDE, seed=1), scene(SIDE, 2 * SIDE, seed=2)]
     artifact = export(tmp_path, images[0], "native", SIDE) if format == "onnx_fp32" else tmp_path / "model"
     on_cpu, on_gpu = (
